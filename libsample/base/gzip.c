@@ -1,6 +1,6 @@
 /*
- * libdeflate handles the common case, a single intact member, at over twice zlib's speed. zlib
- * handles the rest, and diagnoses a damaged stream.
+ * libdeflate handles the common case, intact members of a plausible size, at over twice zlib's
+ * speed. zlib handles the rest, and diagnoses a damaged stream.
  */
 #include "gzip.h"
 
@@ -26,18 +26,33 @@ uint64_t gzip_plausible_size(size_t packed_size)
     return MAX((uint64_t)MIN_PLAUSIBLE_SIZE, (uint64_t)packed_size * MAX_EXPANSION);
 }
 
-static sp_error *unpack_one_member(struct bytes packed, size_t size, byte_vec *unpacked, bool *done)
+/* `size` is that of the last member, which is usually the only one. */
+static sp_error *unpack_intact(struct bytes packed, size_t size, uint64_t limit, byte_vec *unpacked,
+                               bool *done)
 {
-    TRY(vec_reserve(unpacked, size + 1));
+    enum { TYPICAL_EXPANSION = 8 };
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     TRY(allocated(inflater));
-    size_t used = 0;
-    *done = libdeflate_gzip_decompress_ex(inflater, packed.data, packed.size, unpacked->items, size,
-                                          &used, NULL) == LIBDEFLATE_SUCCESS &&
-            used == packed.size;
+    sp_error *error = NULL;
+    size_t at = 0;
+    while (at < packed.size && size <= limit && !(error = vec_reserve(unpacked, size + 1))) {
+        size_t used, made;
+        enum libdeflate_result result = libdeflate_gzip_decompress_ex(
+            inflater, packed.data + at, packed.size - at, unpacked->items + unpacked->count,
+            size - unpacked->count, &used, &made);
+        if (result == LIBDEFLATE_SUCCESS) {
+            at += used;
+            unpacked->count += made;
+        } else if (result == LIBDEFLATE_INSUFFICIENT_SPACE) {
+            size = MAX(2 * size, TYPICAL_EXPANSION * packed.size);
+        } else {
+            break;
+        }
+    }
     libdeflate_free_decompressor(inflater);
-    unpacked->count = *done ? size : 0;
-    return NULL;
+    *done = at == packed.size;
+    unpacked->count = *done ? unpacked->count : 0;
+    return error;
 }
 
 static void release_stream(z_stream *stream)
@@ -84,8 +99,8 @@ sp_error *gunzip(struct bytes packed, uint64_t limit, byte_vec *unpacked)
     struct cursor trailer = cursor_at(packed, packed.size - 4, false);
     uint32_t claimed = cursor_u32(&trailer);
     bool done = false;
-    if (claimed <= MIN(limit, gzip_plausible_size(packed.size)))
-        TRY(unpack_one_member(packed, claimed, unpacked, &done));
+    TRY(unpack_intact(packed, claimed, MIN(limit, gzip_plausible_size(packed.size)), unpacked,
+                      &done));
     if (!done) {
         /* The dry run rejects a decompression bomb before any memory is allocated for it. */
         TRY(unpack_members(packed, limit, NULL));

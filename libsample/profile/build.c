@@ -133,6 +133,22 @@ static uint64_t hash_location(const struct location_entry *location)
     return hash_int(hash);
 }
 
+void profile_prefetch_locations(const sp_profile *profile, const struct location_entry *entries,
+                                size_t count)
+{
+    const struct location_entry *found[LOCATION_BATCH];
+    size_t found_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct id_probe probe = {&profile->location_index,
+                                 .hash = (uint32_t)hash_location(&entries[i])};
+        probe.slot = probe.hash;
+        if (id_probe_next(&probe))
+            __builtin_prefetch(found[found_count++] = &profile->locations.items[probe.id]);
+    }
+    for (size_t i = 0; i < found_count; i++)
+        __builtin_prefetch(found[i]->lines);
+}
+
 sp_error *profile_add_location(sp_profile *profile, struct location_entry entry, sp_location_id *id)
 {
     struct id_table *index = &profile->location_index;
@@ -203,6 +219,22 @@ sp_error *profile_add_values(sp_profile *profile, size_t sample, const int64_t *
     return NULL;
 }
 
+sp_error *profile_append_sample(sp_profile *profile, struct sample_entry entry,
+                                const int64_t *values, uint32_t *id)
+{
+    size_t width = profile->metrics.count;
+    *id = (uint32_t)profile->samples.count;
+    entry.stack = arena_copy(&profile->arena, entry.stack, entry.depth * sizeof *entry.stack);
+    TRY(allocated(entry.stack));
+    /* `values` may point into the profile's own array, which growing would move. */
+    size_t alias = ((uintptr_t)values - (uintptr_t)profile->values.items) / sizeof *values;
+    TRY(vec_reserve(&profile->samples, profile->samples.count + 1));
+    TRY(vec_reserve(&profile->values, profile->values.count + width));
+    TRY(vec_append(&profile->values,
+                   alias < profile->values.count ? profile->values.items + alias : values, width));
+    return vec_push(&profile->samples, entry);
+}
+
 sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, const int64_t *values,
                              uint32_t *id)
 {
@@ -211,23 +243,14 @@ sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, con
         TRY(id_table_insert(index, hash_sample(&profile->samples.items[index->count]),
                             index->count));
     uint64_t hash = hash_sample(&entry);
-    size_t stack_size = entry.depth * sizeof *entry.stack, width = profile->metrics.count;
     id_table_each_match (match, index, hash)
         if (same_sample(&profile->samples.items[match.id], &entry)) {
             *id = match.id;
             return profile_add_values(profile, match.id, values);
         }
-    *id = (uint32_t)profile->samples.count;
-    entry.stack = arena_copy(&profile->arena, entry.stack, stack_size);
-    TRY(allocated(entry.stack));
-    /* `values` may point into the profile's own array, which growing would move. */
-    size_t alias = ((uintptr_t)values - (uintptr_t)profile->values.items) / sizeof *values;
-    TRY(vec_reserve(&profile->samples, profile->samples.count + 1));
-    TRY(vec_reserve(&profile->values, profile->values.count + width));
-    TRY(id_table_insert(index, hash, profile->samples.count));
-    TRY(vec_append(&profile->values,
-                   alias < profile->values.count ? profile->values.items + alias : values, width));
-    return vec_push(&profile->samples, entry);
+    TRY(id_table_reserve(index, index->count + 1));
+    TRY(profile_append_sample(profile, entry, values, id));
+    return id_table_insert(index, hash, *id);
 }
 
 sp_error *profile_add_numbered_sample(sp_profile *profile, const sp_sample *sample, uint32_t *id)

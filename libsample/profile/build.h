@@ -20,5 +20,12 @@ MUST_USE sp_error *profile_add_location(sp_profile *profile, struct location_ent
                                         sp_location_id *id);
 MUST_USE sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry,
                                       const int64_t *values, uint32_t *id);
+/* Does not look for an equal sample. */
+MUST_USE sp_error *profile_append_sample(sp_profile *profile, struct sample_entry entry,
+                                         const int64_t *values, uint32_t *id);
+enum { LOCATION_BATCH = 32 };
+/* Lets the cache misses of adding up to that many overlap. */
+void profile_prefetch_locations(const sp_profile *profile, const struct location_entry *entries,
+                                size_t count);
 /* Adds to an existing sample. On overflow, no value changes. */
 MUST_USE sp_error *profile_add_values(sp_profile *profile, size_t sample, const int64_t *values);

@@ -99,10 +99,16 @@ static sp_error *write_metadata(const sp_profile *profile, byte_vec *packed)
     return pack(packed, 0, &wire.base);
 }
 
-static sp_error *write_entries(const sp_profile *profile, struct encoded *done, byte_vec *packed)
+static sp_error *write_samples(const sp_profile *profile, size_t first, size_t end,
+                               byte_vec *packed)
 {
-    for (size_t i = 0; i < profile->samples.count; i++)
+    for (size_t i = first; i < end; i++)
         TRY(quick_pack_sample(profile, i, packed));
+    return NULL;
+}
+
+static sp_error *write_tables(const sp_profile *profile, struct encoded *done, byte_vec *packed)
+{
     for (; done->mappings < profile->mappings.count; done->mappings++)
         TRY(write_mapping(profile, done->mappings, packed));
     for (; done->locations < profile->locations.count; done->locations++)
@@ -136,7 +142,8 @@ sp_error *encode_metadata(const sp_profile *profile, byte_vec *member)
 sp_error *encode_entries(const sp_profile *profile, struct encoded *done, byte_vec *member)
 {
     SCOPED_MEMORY byte_vec packed = {0};
-    TRY(write_entries(profile, done, &packed));
+    TRY(write_samples(profile, 0, profile->samples.count, &packed));
+    TRY(write_tables(profile, done, &packed));
     done->has_timeline |= profile->moments.count > 0;
     if (done->has_timeline)
         TRY(timeline_pack(profile, done->samples, &packed));
@@ -149,19 +156,102 @@ sp_error *sp_profile_write(const sp_profile *profile, const char *path)
     return profile_write_like(profile, path, NULL);
 }
 
+static sp_error *write_rest(const sp_profile *profile, byte_vec *packed)
+{
+    TRY(write_tables(profile, &(struct encoded){0}, packed));
+    vec_each (source, &profile->sources)
+        TRY(write_source(profile, source, packed));
+    return vec_append(packed, profile->unknown_fields.items, profile->unknown_fields.count);
+}
+
 sp_error *profile_write_like(const sp_profile *profile, const char *path,
                              const struct stat *reference)
 {
     SCOPED_MEMORY byte_vec packed = {0}, compressed = {0};
     SCOPED(output_discard) struct output output = {0};
     TRY(write_metadata(profile, &packed));
-    TRY(write_entries(profile, &(struct encoded){0}, &packed));
-    vec_each (source, &profile->sources)
-        TRY(write_source(profile, source, &packed));
-    TRY(vec_append(&packed, profile->unknown_fields.items, profile->unknown_fields.count));
+    TRY(write_samples(profile, 0, profile->samples.count, &packed));
+    TRY(write_rest(profile, &packed));
     TRY(write_timeline(profile, &packed));
     TRY(gzip(bytes_of(&packed), &compressed));
     TRY(output_open_like(&output, path, reference));
     fwrite(compressed.items, 1, compressed.count, output.stream);
+    return output_commit(&output);
+}
+
+/* Its bounds depend on the profile alone, so the bytes are the same on any number of CPUs. */
+struct member {
+    enum { MEMBER_SAMPLES, MEMBER_REST, MEMBER_TIMELINE } kind;
+    size_t first, end; /* samples */
+    byte_vec compressed;
+    sp_error *error;
+};
+
+struct members {
+    const sp_profile *profile;
+    VEC(struct member) list;
+    size_t taken;
+};
+
+static void members_free(struct members *members)
+{
+    vec_each (member, &members->list) {
+        vec_free(&member->compressed);
+        sp_error_free(member->error);
+    }
+    vec_free(&members->list);
+}
+
+static sp_error *encode_member(const sp_profile *profile, struct member *member, byte_vec *packed)
+{
+    packed->count = 0;
+    if (member->kind == MEMBER_SAMPLES && !member->first)
+        TRY(write_metadata(profile, packed));
+    TRY(member->kind == MEMBER_SAMPLES ? write_samples(profile, member->first, member->end, packed)
+        : member->kind == MEMBER_REST  ? write_rest(profile, packed)
+                                       : write_timeline(profile, packed));
+    return packed->count ? gzip(bytes_of(packed), &member->compressed) : NULL;
+}
+
+/* The last two are the largest, and so go first. */
+static void *encode_members(void *context)
+{
+    struct members *members = context;
+    SCOPED_MEMORY byte_vec packed = {0};
+    for (size_t taken; (taken = __atomic_fetch_add(&members->taken, 1, __ATOMIC_RELAXED)) <
+                       members->list.count;) {
+        struct member *member = vec_last(&members->list) - taken;
+        member->error = encode_member(members->profile, member, &packed);
+    }
+    return NULL;
+}
+
+sp_error *profile_write_in_parallel(const sp_profile *profile, const char *path)
+{
+    enum {
+        FRAMES_PER_MEMBER = 1 << 17,
+        FRAMES_PER_SAMPLE = 16 /* the worth of its other fields */
+    };
+    SCOPED(members_free) struct members members = {.profile = profile};
+    SCOPED(output_discard) struct output output = {0};
+    for (size_t i = 0, frames = FRAMES_PER_MEMBER; i < profile->samples.count; i++) {
+        if (frames >= FRAMES_PER_MEMBER) {
+            TRY(vec_push(&members.list, (struct member){MEMBER_SAMPLES, .first = i}));
+            frames = 0;
+        }
+        frames += profile->samples.items[i].depth + FRAMES_PER_SAMPLE;
+        vec_last(&members.list)->end = i + 1;
+    }
+    if (members.list.count < 2)
+        return sp_profile_write(profile, path);
+    TRY(vec_push(&members.list, (struct member){.kind = MEMBER_REST}));
+    TRY(vec_push(&members.list, (struct member){.kind = MEMBER_TIMELINE}));
+    run_on_all_cpus(encode_members, &members, members.list.count);
+    TRY(output_open(&output, path));
+    vec_each (member, &members.list) {
+        TRY(TAKE(member->error));
+        if (member->compressed.count)
+            fwrite(member->compressed.items, 1, member->compressed.count, output.stream);
+    }
     return output_commit(&output);
 }

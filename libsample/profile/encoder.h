@@ -19,3 +19,5 @@ MUST_USE sp_error *encode_entries(const sp_profile *profile, struct encoded *don
 /* Like sp_profile_write(), but copies the permissions of `reference` unless that is NULL. */
 MUST_USE sp_error *profile_write_like(const sp_profile *profile, const char *path,
                                       const struct stat *reference);
+/* Like sp_profile_write(), but a large profile becomes several gzip members. */
+MUST_USE sp_error *profile_write_in_parallel(const sp_profile *profile, const char *path);

@@ -15,6 +15,7 @@ struct input {
     sp_merger *merger;
     const sp_profile *profile;
     struct intervals intervals;
+    size_t known_labels; /* the sum's label sets before this input */
     id_vec strings, mappings, functions, locations, labels, samples;
     /* Profiles of one program have long runs of entries in the same order, and merged profiles are
      * fully sorted. So the sum's entry after the last match is tried before hashing. */
@@ -214,23 +215,43 @@ static sp_error *merge_mapping(struct input *input, struct mapping_entry entry, 
     return NULL;
 }
 
-static sp_error *merge_location(struct input *input, struct location_entry entry,
-                                sp_location_id *id)
+/* `lines` has room for the entry's. */
+static struct location_entry map_location(const struct input *input, struct location_entry entry,
+                                          sp_line *lines)
 {
-    input->lines.count = 0;
-    TRY(vec_append(&input->lines, entry.lines, entry.line_count));
-    vec_each (line, &input->lines)
-        line->function = input->functions.items[line->function];
-    entry.lines = input->lines.items;
+    for (size_t i = 0; i < entry.line_count; i++) {
+        lines[i] = entry.lines[i];
+        lines[i].function = input->functions.items[lines[i].function];
+    }
+    entry.lines = lines;
     if (entry.mapping != SP_NONE) {
         entry.address -= input->profile->mappings.items[entry.mapping].start;
         entry.mapping = input->mappings.items[entry.mapping];
     }
+    return entry;
+}
+
+static sp_error *merge_locations(struct input *input, const uint32_t *batch, size_t count)
+{
+    const struct location_entry *sources = input->profile->locations.items;
+    struct location_entry entries[LOCATION_BATCH];
     sp_profile *sum = input->merger->sum;
     uint32_t *next = &input->next.location;
-    if (*next >= sum->locations.count || !same_location(&sum->locations.items[*next], &entry))
-        TRY(profile_add_location(sum, entry, next));
-    *id = (*next)++;
+    size_t line_count = 0;
+    for (size_t i = 0; i < count; i++)
+        line_count += sources[batch[i]].line_count;
+    TRY(vec_reserve(&input->lines, line_count));
+    for (size_t i = 0, used = 0; i < count; used += entries[i++].line_count)
+        entries[i] = map_location(input, sources[batch[i]], input->lines.items + used);
+    for (size_t i = 0, fetched = 0; i < count; i++) {
+        if (*next >= sum->locations.count ||
+            !same_location(&sum->locations.items[*next], &entries[i])) {
+            if (!fetched++)
+                profile_prefetch_locations(sum, entries + i, count - i);
+            TRY(profile_add_location(sum, entries[i], next));
+        }
+        input->locations.items[batch[i]] = (*next)++;
+    }
     return NULL;
 }
 
@@ -329,11 +350,17 @@ static sp_error *merge_used_functions(struct input *input)
 
 static sp_error *merge_used_locations(struct input *input)
 {
-    uint32_t *ids = input->locations.items;
+    uint32_t batch[LOCATION_BATCH];
+    size_t count = 0;
     id_table_warm(&input->merger->sum->location_index, input->locations.count);
-    for (size_t i = 0; i < input->locations.count; i++)
-        if (ids[i] != SP_NONE)
-            TRY(merge_location(input, input->profile->locations.items[i], &ids[i]));
+    for (uint32_t i = 0; i < input->locations.count; i++) {
+        if (input->locations.items[i] != SP_NONE)
+            batch[count++] = i;
+        if (count == LOCATION_BATCH || i + 1 == input->locations.count) {
+            TRY(merge_locations(input, batch, count));
+            count = 0;
+        }
+    }
     return NULL;
 }
 
@@ -356,7 +383,10 @@ static sp_error *merge_sample(struct input *input, size_t index)
     sp_profile *sum = input->merger->sum;
     uint32_t *next = &input->next.sample;
     entry = (struct sample_entry){input->stack.items, entry.depth, *labels};
-    TRY(*next < sum->samples.count && same_sample(&sum->samples.items[*next], &entry)
+    /* With new labels, it can equal only a sample of the same input; sorting will find those. */
+    TRY(*labels >= input->known_labels
+            ? profile_append_sample(sum, entry, input->values.items, next)
+        : *next < sum->samples.count && same_sample(&sum->samples.items[*next], &entry)
             ? profile_add_values(sum, *next, input->values.items)
             : profile_add_sample(sum, entry, input->values.items, next));
     return vec_push(&input->samples, (*next)++);
@@ -389,7 +419,9 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
     if (merger->is_closed)
         return error_argument("the merger has finished or failed");
     merger->is_closed = true;
-    SCOPED(input_free) struct input input = {.merger = merger, .profile = profile};
+    SCOPED(input_free)
+    struct input input = {
+        .merger = merger, .profile = profile, .known_labels = merger->sum->label_sets.keys.count};
     TRY(ids_reset(&input.strings, profile->strings.keys.count));
     TRY(ids_reset(&input.mappings, profile->mappings.count));
     TRY(ids_reset(&input.functions, profile->functions.count));

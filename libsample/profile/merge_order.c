@@ -1,5 +1,6 @@
 /* The last step of a merge: sorts each table by content, and renumbers the references to it. */
 #include "merger.h"
+#include "sample_order.h"
 
 struct ordering {
     sp_merger *merger;
@@ -84,24 +85,6 @@ static int compare_label_sets(const void *left, const void *right, void *context
         ORDER_BY(COMPARE(a[i].number, b[i].number));
     }
     return 0;
-}
-
-/* Compares from the root, so that neighbouring samples share callers and compress well. */
-static int compare_samples(const void *left, const void *right, void *context)
-{
-    const sp_profile *sum = ((const struct ordering *)context)->sum;
-    const struct sample_entry *a = ENTRY(sum->samples, left), *b = ENTRY(sum->samples, right);
-    /* Stacks share many callers, so skip the common ones a block at a time. */
-    enum { BLOCK = 4 };
-    size_t depth = MIN(a->depth, b->depth), shared = 0;
-    while (shared + BLOCK <= depth &&
-           memcmp(a->stack + a->depth - shared - BLOCK, b->stack + b->depth - shared - BLOCK,
-                  BLOCK * sizeof *a->stack) == 0)
-        shared += BLOCK;
-    for (size_t i = shared + 1; i <= depth; i++)
-        ORDER_BY(COMPARE(a->stack[a->depth - i], b->stack[b->depth - i]));
-    ORDER_BY(COMPARE(a->depth, b->depth));
-    return COMPARE(a->labels, b->labels);
 }
 
 static int compare_sources(const void *left, const void *right, void *context)
@@ -220,13 +203,21 @@ static sp_error *move_samples(struct ordering *ordering)
             ((sp_location_id *)sample->stack)[i] = ordering->locations.items[sample->stack[i]];
         sample->labels = ordering->labels.items[sample->labels];
     }
-    TRY(sort_table(ordering, sum->samples.count, compare_samples, &ordering->samples));
+    TRY(sort_samples(sum, &ordering->order));
+    TRY(ids_reset(&ordering->samples, sum->samples.count));
+    TRY(vec_reserve(&result->samples, sum->samples.count));
+    TRY(vec_reserve(&result->values, sum->values.count));
     vec_each (id, &ordering->order) {
-        ordering->samples.items[*id] = (uint32_t)result->samples.count;
-        TRY(vec_push(&result->samples, sum->samples.items[*id]));
+        const struct sample_entry *sample = &sum->samples.items[*id];
+        if (!result->samples.count || !same_sample(vec_last(&result->samples), sample)) {
+            TRY(vec_push(&result->samples, *sample));
+            TRY(vec_extend_to(&result->values, result->samples.count * result->metrics.count));
+        }
+        ordering->samples.items[*id] = (uint32_t)result->samples.count - 1;
+        int64_t *value = profile_values(result, result->samples.count - 1);
         for (size_t i = 0; i < sum->metrics.count; i++)
             if (ordering->merger->is_shared.items[i])
-                TRY(vec_push(&result->values, profile_values(sum, *id)[i]));
+                TRY(add_checked(value++, profile_values(sum, *id)[i]));
     }
     result->moments = sum->moments;
     sum->moments = (moment_vec){0};

@@ -28,6 +28,8 @@ struct reader {
     struct id_map mappings, functions, locations;
     size_t max_line_count;
     VEC(struct label_entry) labels;
+    struct interner packed_labels; /* the ends of samples that have only labels there */
+    id_vec of_packed_labels;
     struct arena scratch;
     bool out_of_memory;
 };
@@ -44,6 +46,8 @@ static void reader_free(struct reader *reader)
     vec_free(&reader->small_fields);
     vec_free(&reader->strings);
     vec_free(&reader->labels);
+    interner_free(&reader->packed_labels);
+    vec_free(&reader->of_packed_labels);
     arena_free(&reader->scratch);
     sp_profile_free(reader->profile);
 }
@@ -307,10 +311,42 @@ static sp_error *check_sample_depth(const struct reader *reader, const struct sa
     return check_depth(reader->limits, frames);
 }
 
+/* Labels usually come last, and few samples have new ones. Returns all from the first label on. */
+static struct bytes find_labels(struct bytes packed)
+{
+    struct cursor in = cursor_over(packed, false);
+    while (in.left && (*in.at == BYTES_TAG(1) || *in.at == BYTES_TAG(2))) {
+        cursor_u8(&in);
+        cursor_take(&in, cursor_varint(&in));
+    }
+    return in.failed ? (struct bytes){0} : (struct bytes){in.at, in.left};
+}
+
+/* Sets *id to NO_ID if the bytes have anything but labels. */
+static sp_error *read_packed_labels(struct reader *reader, struct bytes packed, sp_labels_id *id)
+{
+    enum { MAX_REMEMBERED = 1 << 16 };
+    uint32_t known = interner_find(&reader->packed_labels, packed.data, packed.size);
+    wire_sample *wire;
+    *id = known == NO_ID ? NO_ID : reader->of_packed_labels.items[known];
+    if (known != NO_ID || reader->of_packed_labels.count == MAX_REMEMBERED)
+        return NULL;
+    TRY(unpack(reader, WIRE_DESCRIPTOR(sample), packed, &wire));
+    if (!wire->n_location_id && !wire->n_value)
+        TRY(read_labels(reader, wire, id));
+    TRY(intern(&reader->packed_labels, packed.data, packed.size, &known));
+    return vec_push(&reader->of_packed_labels, *id);
+}
+
 static sp_error *read_sample(struct reader *reader, struct bytes packed)
 {
     sp_profile *profile = reader->profile;
     wire_sample *wire;
+    struct bytes end = find_labels(packed);
+    sp_labels_id labels = NO_ID;
+    if (end.size && *end.data == BYTES_TAG(3))
+        TRY(read_packed_labels(reader, end, &labels));
+    packed.size -= labels == NO_ID ? 0 : end.size;
     TRY(unpack(reader, WIRE_DESCRIPTOR(sample), packed, &wire));
     if (wire->n_value != profile->metrics.count || !wire->n_value)
         return error_format("a sample has %zu values, but the profile has %zu metrics",
@@ -319,7 +355,8 @@ static sp_error *read_sample(struct reader *reader, struct bytes packed)
     sp_location_id *stack = arena_allocate(&profile->arena, wire->n_location_id * sizeof *stack);
     TRY(allocated(stack));
     TRY(id_map_resolve_all(&reader->locations, wire->location_id, wire->n_location_id, stack));
-    struct sample_entry entry = {stack, (uint32_t)wire->n_location_id, SP_NO_LABELS};
+    struct sample_entry entry = {stack, (uint32_t)wire->n_location_id,
+                                 labels == NO_ID ? SP_NO_LABELS : labels};
     TRY(check_sample_depth(reader, &entry));
     if (wire->n_label)
         TRY(read_labels(reader, wire, &entry.labels));

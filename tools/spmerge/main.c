@@ -1,3 +1,4 @@
+#include "libsample/profile/encoder.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
@@ -43,7 +44,7 @@ static sp_error *run(int argc, char **argv)
         TRY(inputs_add_list(&inputs, list));
     TRY(inputs_merge(&inputs, &load.read, drop_labels ? SP_MERGE_DROP_LABELS : 0, &warnings, &sum));
     TRY(warn_of_unused_binaries(&warnings, &load.read.paths, &sum, 1));
-    TRY(sp_profile_write(sum, output));
+    TRY(profile_write_in_parallel(sum, output));
     say_warnings(&warnings, NULL);
     return say_written(sum, output);
 }
