@@ -33,6 +33,7 @@
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
+#define NS_PER_DAY (86400 * NS_PER_S)
 
 /* Runs release(&variable) when the variable leaves its scope. */
 #define SCOPED(release) __attribute__((cleanup(release)))

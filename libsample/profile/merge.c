@@ -49,9 +49,15 @@ sp_error *sp_merger_new(unsigned flags, sp_merger **result)
         return error_argument("unknown merge flags 0x%x", flags);
     TRY(allocate(merger, 1));
     merger->flags = flags;
+    merger->drops_timeline = flags & SP_MERGE_DROP_LABELS;
     TRY(sp_profile_new(&merger->sum));
     *result = TAKE(merger);
     return NULL;
+}
+
+void merger_drop_timeline(sp_merger *merger)
+{
+    merger->drops_timeline = true;
 }
 
 void sp_merger_free(sp_merger *merger)
@@ -398,7 +404,7 @@ static sp_error *merge_timeline(struct input *input)
     moment_vec *moments = &merger->sum->moments;
     size_t first = moments->count;
     bool is_damaged;
-    if (merger->flags & SP_MERGE_DROP_LABELS)
+    if (merger->drops_timeline)
         return NULL;
     TRY(profile_salvage_moments(input->profile, moments, &is_damaged));
     if (input->intervals.list.count)

@@ -28,6 +28,7 @@ struct merged_fact {
 
 struct sp_merger {
     unsigned flags;
+    bool drops_timeline;
     bool is_closed; /* finished, or failed */
     size_t input_count;
     sp_profile *sum;     /* its addresses are relative to their mappings */

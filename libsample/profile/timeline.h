@@ -17,5 +17,7 @@ MUST_USE sp_error *profile_salvage_moments(const sp_profile *profile, moment_vec
                                            bool *is_damaged);
 /* Stores a warning in `to` that the damaged timeline of `from` was not copied. */
 MUST_USE sp_error *warn_timeline_dropped(const sp_profile *from, sp_profile *to);
+/* Call before the first input. The sum then has no moments. */
+void merger_drop_timeline(sp_merger *merger);
 /* The moment's sample must exist. */
 MUST_USE sp_error *profile_add_moment(sp_profile *profile, sp_moment moment);

@@ -31,8 +31,9 @@ static void begin(struct rig *rig, int64_t cpu_ms)
     rig->options.whole_commands = true;
     session->start_ns = START_NS;
     session->start_unix_ns = UNIX_NS;
+    session->run = (struct run_name){"r"};
     session->interval = (struct interval){
-        {"r"}, .is_first = true, .end_ns = START_NS + NS_PER_S, .used = {cpu_ms * NS_PER_MS}};
+        .is_first = true, .end_ns = START_NS + NS_PER_S, .used = {cpu_ms * NS_PER_MS}};
     session->command =
         (struct command){.pid = ABSENT_ID, .has_exited = true, .children.peak_kib = 1 << 10};
     session->targets.machine_at_start.stolen_ns = INT64_MAX / 2; /* so that none seems stolen */

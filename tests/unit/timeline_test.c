@@ -188,12 +188,12 @@ static bool is_not_the_first(const void *context, const sp_sample *sample)
     return sample->stack[0] != 0;
 }
 
-Test(timeline, a_copy_delays_the_known_starts_of_the_samples_that_it_keeps)
+Test(timeline, a_copy_has_the_moments_of_the_samples_that_it_keeps)
 {
     SCOPED_PROFILE *from = NULL;
     SCOPED_PROFILE *to = NULL;
     SCOPED_MEMORY moment_vec moments = {0};
-    SCOPED(copier_free) struct copier copier = {.delay_us = 100};
+    SCOPED(copier_free) struct copier copier = {0};
     assert_ok(profile_begin(&from));
     assert_ok(profile_begin(&to));
     add_at(from, 1, &(sp_moment){0, 1, 1, 1}, 1);
@@ -201,7 +201,7 @@ Test(timeline, a_copy_delays_the_known_starts_of_the_samples_that_it_keeps)
     assert_ok(copier_start(&copier, from, to));
     assert_ok(copy_timed_samples(&copier, is_not_the_first, NULL));
     assert_ok(profile_list_moments(to, &moments));
-    EXPECT_MOMENTS(&moments, {0, SP_NO_TIME, 0, 2}, {0, 100, 3, 4});
+    EXPECT_MOMENTS(&moments, {0, SP_NO_TIME, 0, 2}, {0, 0, 3, 4});
 }
 
 Test(timeline, spans_a_journal_in_which_some_batches_have_no_moments)

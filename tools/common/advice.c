@@ -19,6 +19,7 @@ static const struct advice remedies[] = {
     {"two-columns", "if the first is part of a name, convert with --from folded"},
     {"no-times", "recordings, perf.data and perf script text have them, but not those of release "
                  "1.0.0, pprof exports or merges with --drop-labels"},
+    {"no-clock", "sprec --every records a history, which spmerge keeps unless it drops labels"},
     /* Symbols and sources */
     {"stripped", "install its debug package, " UNSTRIPPED},
     {"stripped-no-server", "install its debug package, set DEBUGINFOD_URLS, " UNSTRIPPED},

@@ -7,6 +7,7 @@
 #include "converters/import/pprof/symbolize.h"
 #include "converters/load/prefetch.h"
 #include "libsample/base/lines.h"
+#include "libsample/profile/timeline.h"
 
 #include <dirent.h>
 
@@ -145,6 +146,8 @@ sp_error *inputs_merge(struct inputs *inputs, const struct read_options *options
     SCOPED(release_merger) sp_merger *merger = NULL;
     SCOPED(interner_free) struct interner metrics = {0};
     TRY(sp_merger_new(flags, &merger));
+    if (inputs->drops_timeline)
+        merger_drop_timeline(merger);
     SCOPED(prefetch_free) struct prefetch prefetch = {.paths = &inputs->paths, .options = options};
     const char *first_repeat = NULL;
     int64_t shown_at = monotonic_ns();

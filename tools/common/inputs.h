@@ -11,8 +11,9 @@ struct run_files {
 
 struct inputs {
     string_vec paths;
-    bool are_on_clock; /* every file of one run is taken as an interval */
-    int64_t origin_ns; /* of the intervals, if some may have been dropped; else 0 */
+    bool are_on_clock;   /* every file of one run is taken as an interval */
+    bool drops_timeline; /* of the sum */
+    int64_t origin_ns;   /* of the intervals, if some may have been dropped; else 0 */
     struct interner runs;
     VEC(struct run_files) files_of_runs;
     struct arena arena;

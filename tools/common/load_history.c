@@ -85,7 +85,7 @@ static void *add_files(void *context)
     pthread_mutex_lock(&loading->history->lock);
     while (!loading->error && loading->next < paths->count) {
         size_t index = loading->next++;
-        if (loading->next % FILES_PER_PROGRESS == 0)
+        if (loading->load->read.progress && loading->next % FILES_PER_PROGRESS == 0)
             show_progress("read %zu of %zu files", loading->next, paths->count);
         pthread_mutex_unlock(&loading->history->lock);
         sp_error *error = add_file(loading, paths->items[index]);
@@ -129,7 +129,8 @@ sp_error *load_history(const struct load_options *load, const struct view_option
     loading.options.filters.time = NULL;
     TRY(sp_merger_new(0, &loading.metadata));
     run_on_all_cpus(add_files, &loading, MIN(load->inputs.paths.count, (size_t)MAX_THREADS));
-    clear_progress();
+    if (load->read.progress)
+        clear_progress();
     TRY(loading.error);
     if (loading.files_with_misses == load->inputs.paths.count)
         vec_each (miss, &loading.misses.list)

@@ -156,8 +156,10 @@ static sp_error *run(int argc, char **argv)
 
     load.read.commands = request.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     load.sources.is_for_sharing = true;
-    load.inputs.are_on_clock = request.flags.request.kind->is_on_clock;
-    TRY(find_operands(&line, &load, &request.view.filters.time));
+    TRY(find_inputs_for_view(&line, request.flags.request.kind, &load, &request.view));
+    load.inputs.drops_timeline &= request.kind != KIND_SPEEDSCOPE && request.kind != KIND_FIREFOX;
+    if (request.kind == KIND_HTML)
+        TRY(warn_of_dropped_timeline(&view.warnings, &load));
     TRY(load_operands(&load, &view.warnings, &profile));
     if (request.kind == KIND_HTML)
         prefer_metric(request.flags.request.kind, profile, &request.view);

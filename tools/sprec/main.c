@@ -21,7 +21,6 @@
 #include <malloc.h>
 
 #define DEFAULT_FOLDER "profiles"
-#define NS_PER_DAY 86400e9
 
 enum { EXIT_OWN_FAILURE = 125 };
 /* A command may be using the terminal, so progress is shown only for a long recording. */
@@ -263,8 +262,9 @@ static sp_error *prepare_interval(struct progress *progress, int64_t start_unix_
 static sp_error *prepare_output(struct progress *progress)
 {
     const struct request *request = progress->request;
-    progress->cap = (struct folder_cap){request->output, request->keep_size,
-                                        .max_age_ns = (int64_t)(request->keep_days * NS_PER_DAY)};
+    progress->cap =
+        (struct folder_cap){request->output, request->keep_size,
+                            .max_age_ns = (int64_t)(request->keep_days * (double)NS_PER_DAY)};
     return request->record.every_ns
                ? prepare_interval(progress, realtime_ns() + request->record.delay_ns)
                : destination_prepare(&progress->destination, request->output);

@@ -107,7 +107,7 @@ static sp_error *run(int argc, char **argv)
     load.sources.is_for_sharing = request.format == FORMAT_MARKDOWN;
     load.read.commands = request.format == FORMAT_MARKDOWN ? COMMANDS_MASKED : load.read.commands;
 
-    TRY(find_operands(&line, &load, &request.options.filters.time));
+    TRY(find_inputs_for_view(&line, request.flags.request.kind, &load, &request.options));
     bool streams = request.flags.request.kind->is_on_clock && load.inputs.paths.count > 1;
     TRY(streams ? open_history(&request, &load, &history, &profile, &view)
                 : open_profile(&request, &load, &profile, &view));

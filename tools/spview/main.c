@@ -83,13 +83,14 @@ static sp_error *run(int argc, char **argv)
         load.read.paths.downloads.on_progress = NULL; /* progress lines would corrupt the screen */
         return error ? error : browse(&browser, live.profile, &live, request.flags.request);
     }
-    load.inputs.are_on_clock = request.flags.request.kind->is_on_clock;
-    TRY(find_operands(&line, &load, &browser.options.filters.time));
+    TRY(find_inputs_for_view(&line, request.flags.request.kind, &load, &browser.options));
     TRY(load_operands(&load, &input_warnings, &profile));
+    TRY(warn_of_dropped_timeline(&input_warnings, &load));
     if (load.inputs.origin_ns)
         TRY(warn(&input_warnings, "range-loaded",
                  "only the intervals within --time were read; start again to see others"));
     load.read.paths.downloads.on_progress = NULL;
+    load.read.progress = NULL;
     for (size_t i = 0; i < MAX(line.operand_count, (size_t)1); i++)
         TRY(vec_push(&browser.operands, line.operand_count ? line.operands[i] : DEFAULT_PROFILE));
     return browse(&browser, profile, NULL, request.flags.request);

@@ -4,6 +4,7 @@
 #include "libsample/analysis/history/steps.h"
 #include "libsample/analysis/select/pattern.h"
 #include "libsample/profile/conventions.h"
+#include "tools/common/load_history.h"
 #include "tools/common/view_options.h"
 
 #include <math.h>
@@ -333,11 +334,17 @@ static sp_error *reduce_view(struct history_sheet *own)
 {
     const struct view *view = own->report->view;
     struct view_options whole = view->options;
+    own->history = &own->own_history;
+    if (own->report->load->inputs.drops_timeline) {
+        SCOPED_WARNINGS known = {0};
+        SCOPED_PROFILE *outline = NULL;
+        whole.stacks.metric = view->stacks.type.name;
+        return load_history(own->report->load, &whole, &known, &own->own_history, &outline);
+    }
     TRY(cost_history_set_range(&own->own_history, view->stacks.profile, whole.filters.time));
     whole.filters.time = NULL;
     if (view->options.filters.time)
         TRY(report_open_view(own->report, &whole, &view));
-    own->history = &own->own_history;
     return cost_history_add(&own->own_history, &view->stacks, true);
 }
 

@@ -6,7 +6,6 @@
 #include <math.h>
 
 enum { TOTAL_HEIGHT = 4, DEFAULT_FUNCTIONS = 8, PROCESSES = 2 };
-#define NS_PER_DAY (86400 * NS_PER_S)
 
 const struct row *kept_function(struct history_sheet *own, uint32_t id)
 {

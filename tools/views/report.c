@@ -4,9 +4,33 @@
 
 #include "libsample/analysis/quality/path_basis.h"
 #include "libsample/profile/conventions.h"
+#include "tools/common/interval_files.h"
 
 /* How many times the default a front end can afford if the reader can scroll. */
 enum { SCROLLING_FACTOR = 4 };
+
+/* The moments of more intervals take gigabytes. A history then reads the files again. */
+enum { MAX_TIMED_INTERVALS = 500 };
+
+sp_error *find_inputs_for_view(const struct command_line *line, const struct view_kind *kind,
+                               struct load_options *load, struct view_options *options)
+{
+    struct inputs *inputs = &load->inputs;
+    inputs->are_on_clock = kind->is_on_clock;
+    TRY(find_operands(line, load, &options->filters.time));
+    inputs->drops_timeline = inputs->paths.count > MAX_TIMED_INTERVALS && !kind->needs_times &&
+                             !options->filters.time && interval_name_start(inputs->paths.items[0]);
+    return NULL;
+}
+
+sp_error *warn_of_dropped_timeline(struct warnings *warnings, const struct load_options *load)
+{
+    return load->inputs.drops_timeline
+               ? warn(warnings, "timeline-dropped",
+                      "the timeline of over %d intervals is left out; start with --time to have it",
+                      MAX_TIMED_INTERVALS)
+               : NULL;
+}
 
 bool view_applies(const struct view_kind *kind, const struct stacks *stacks)
 {

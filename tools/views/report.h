@@ -79,6 +79,13 @@ struct report {
     VEC(struct view *) other_views; /* which the sheet borrows from */
 };
 
+/* Like find_operands(), and sets how the files are to be summed for a view. */
+MUST_USE sp_error *find_inputs_for_view(const struct command_line *line,
+                                        const struct view_kind *kind, struct load_options *load,
+                                        struct view_options *options);
+/* For a front end in which other views can be chosen later. */
+MUST_USE sp_error *warn_of_dropped_timeline(struct warnings *warnings,
+                                            const struct load_options *load);
 bool view_applies(const struct view_kind *kind, const struct stacks *stacks);
 /* The view's own metric if the profile has it, or else NULL. */
 const char *own_metric(const struct view_kind *kind, const sp_profile *profile,

@@ -10,12 +10,14 @@ enum {
     MAX_COMPARED = 30,     /* bins on each side; over more, the daily cycle would interfere */
 };
 #define MIN_WEIGHT 1e-3
+#define STRAIGHT_SECONDS 4320.0 /* a twentieth of a day */
 
 struct detection {
     const struct bins *bins;
-    size_t count;
+    size_t count, straight_reach;
     double mean_total;
     double *values, *weights;
+    struct other_days *other_days;
     step_vec steps;
     size_t total_steps; /* they come first */
 };
@@ -24,6 +26,7 @@ static void detection_free(struct detection *detection)
 {
     free(detection->values);
     free(detection->weights);
+    free(detection->other_days);
     vec_free(&detection->steps);
 }
 
@@ -32,6 +35,24 @@ void history_changes_free(history_change_vec *changes)
     vec_each (change, changes)
         vec_free(&change->functions);
     vec_free(changes);
+}
+
+static void find_other_days(struct detection *detection)
+{
+    const __typeof__(detection->bins->list) *bins = &detection->bins->list;
+    for (size_t i = 0; i < bins->count; i++) {
+        const struct bin *bin = &bins->items[i];
+        struct other_days *days = &detection->other_days[i];
+        uint64_t middle_ns = (uint64_t)(bin->start_ns + (bin->end_ns - bin->start_ns) / 2);
+        /* One day before, one after, two before, and so on. */
+        for (int64_t turn = 2; turn < 2 * OTHER_DAYS + 2 && days->count < OTHER_DAYS; turn++) {
+            uint64_t time_ns =
+                middle_ns + (uint64_t)((turn % 2 ? 1 : -1) * (turn / 2) * NS_PER_DAY);
+            const struct bin *other = vec_floor(bins, start_ns, time_ns);
+            if (other && other != bin && time_ns < (uint64_t)other->end_ns)
+                days->at[days->count++] = (uint32_t)(other - bins->items);
+        }
+    }
 }
 
 /* Turns amounts in `weights` into precisions, and returns the typical amount. Noise other than
@@ -59,8 +80,9 @@ static sp_error *find_total_steps(struct detection *detection)
     normalize_weights(detection);
     for (size_t i = 0; i < detection->count; i++)
         detection->values[i] = log(bins[i].total + offset);
-    TRY(steps_find(&(struct series){detection->values, detection->weights, detection->count,
-                                    MIN_CHANGE_SHARE, .significance = FALSE_CHANGE_RATE / 2},
+    TRY(steps_find(&(struct series){detection->values, detection->weights, detection->other_days,
+                                    detection->count, detection->straight_reach, MIN_CHANGE_SHARE,
+                                    .significance = FALSE_CHANGE_RATE / 2},
                    &detection->steps));
     vec_each (step, &detection->steps) {
         step->before = fmax(exp(step->before) - offset, 0);
@@ -105,9 +127,14 @@ static sp_error *find_share_steps(struct detection *detection, const struct cost
         detection->weights[i] =
             counts_samples ? bins[i].samples : bins[i].total * bin_seconds(&bins[i]);
     double typical = normalize_weights(detection);
-    struct series series = {
-        detection->values, detection->weights,           length,
-        MIN_CHANGE_SHARE,  counts_samples ? typical : 0, FALSE_CHANGE_RATE / 4 / (double)count};
+    struct series series = {detection->values,
+                            detection->weights,
+                            detection->other_days,
+                            length,
+                            detection->straight_reach,
+                            MIN_CHANGE_SHARE,
+                            counts_samples ? typical : 0,
+                            FALSE_CHANGE_RATE / 4 / (double)count};
     for (size_t column = 0; column < count; column++) {
         if (column % COLUMNS_AT_ONCE == 0)
             bins_fill_rates(detection->bins, columns.items, column,
@@ -177,12 +204,18 @@ sp_error *history_changes_find(const struct cost_history *history, const struct 
                                const bool *wanted, history_change_vec *changes)
 {
     SCOPED(detection_free) struct detection detection = {bins, .count = bins->list.count};
-    vec_each (bin, &bins->list)
+    double seconds = 0;
+    vec_each (bin, &bins->list) {
         detection.mean_total += bin->total / (double)detection.count;
+        seconds += bin_seconds(bin);
+    }
     if (detection.mean_total <= 0)
         return NULL;
+    detection.straight_reach = (size_t)(STRAIGHT_SECONDS / seconds * (double)detection.count);
     TRY(allocate(detection.values, detection.count));
     TRY(allocate(detection.weights, detection.count));
+    TRY(allocate(detection.other_days, detection.count));
+    find_other_days(&detection);
     TRY(find_total_steps(&detection));
     for (enum history_cost cost = 0; cost < HISTORY_COSTS; cost++)
         TRY(find_share_steps(&detection, history, wanted, cost));

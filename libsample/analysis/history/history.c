@@ -84,13 +84,12 @@ sp_error *cost_history_set_range(struct cost_history *history, const sp_profile 
 sp_error *history_find_intervals(const struct stacks *stacks, struct intervals *intervals)
 {
     if (is_level_metric_name(stacks->type.name))
-        return error_argument("a history shows rates, and '%s' is a size; see --timeline",
-                              stacks->type.name);
+        return error_argument("a history shows rates, and '%s' is a size", stacks->type.name);
     TRY(intervals_find_or_run(stacks->profile, intervals));
     return intervals->list.count
                ? NULL
-               : error_argument("the profile is not on the clock: it has no date, or is a sum of "
-                                "separate runs; record with sprec --every");
+               : error_coded("no-clock", error_argument("the profile is not on the clock: it has "
+                                                        "no date, or is a sum of separate runs"));
 }
 
 static sp_error *add_line(struct reduction *reduction, const struct frame *leaf, double value)

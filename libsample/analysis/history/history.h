@@ -46,7 +46,7 @@ struct cost_history {
 
 /* Fails if the stacks can have no history. */
 MUST_USE sp_error *history_find_intervals(const struct stacks *stacks, struct intervals *intervals);
-/* From a --time on the axis of `profile`, or NULL. Also applies to earlier slices. */
+/* From a time filter on the axis of `profile`, or NULL. Also applies to earlier slices. */
 MUST_USE sp_error *cost_history_set_range(struct cost_history *history, const sp_profile *profile,
                                           const char *time);
 /* The stacks must have no time filter. With `may_cut`, a lone interval or run is cut into parts. */

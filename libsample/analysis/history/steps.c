@@ -12,20 +12,24 @@ enum {
 };
 #define MAD_TO_SIGMA 1.4826
 #define SPIKE_SIGMAS 3
-/* A difference of plain means may be a drift, so the jump beside the slope must be this clear. */
+#define MAX_CORRELATION 0.95
+/* Where no slope is this clear, the plain difference of means counts, which is twice as precise.
+ * The jump beside the slope must still be that clear. */
+#define MIN_SLOPE_SIGMAS 2
 #define MIN_JUMP_SIGMAS 3
 /* A step's position is off by under this many points times (noise / step)^2, 99% of the time. */
 #define SLACK_FACTOR 25
 
 struct sums {
-    double w, t, y, tt, ty, yy;
+    double w, t, y, tt, ty;
 };
 
 struct fit {
     size_t first, at, end;
     double mean_time[2], mean[2], weight[2]; /* of each side */
-    double slope, residual_variance;
+    double slope, noise;
     double jumps[2], factors[2]; /* without and with the slope; variance per unit of noise */
+    bool is_seasonal;            /* the other days' jumps have been subtracted */
     double strength;
 };
 
@@ -75,13 +79,30 @@ static double sampling_variance(const struct series *series, double share)
                                : 0;
 }
 
-static void measure_noise(struct search *search)
+/* Half the variance of the differences at a lag, which neither a slope nor a few steps affect. */
+static double variogram(const struct search *search, size_t lag)
 {
     const struct series *series = search->series;
-    for (size_t i = 1; i < series->count; i++)
-        search->scratch[i - 1] = fabs(series->values[i] - series->values[i - 1]) /
-                                 sqrt(1 / series->weights[i] + 1 / series->weights[i - 1]);
-    search->noise = pow(MAD_TO_SIGMA * median_of(search->scratch, series->count - 1), 2);
+    size_t count = series->count - lag;
+    for (size_t i = 0; i < count; i++)
+        search->scratch[i] = series->values[i + lag] - series->values[i];
+    double drift = median_of(search->scratch, count);
+    for (size_t i = 0; i < count; i++)
+        search->scratch[i] = fabs(series->values[i + lag] - series->values[i] - drift) /
+                             sqrt(1 / series->weights[i] + 1 / series->weights[i + lag]);
+    return pow(MAD_TO_SIGMA * median_of(search->scratch, count), 2);
+}
+
+/* What correlated noise amounts to in a long mean, if it is autoregressive. */
+static double long_run_noise(const struct search *search)
+{
+    enum { MAX_LAG = 6, POINTS_PER_LAG = 10 };
+    size_t lag = MIN(search->series->count / POINTS_PER_LAG, (size_t)MAX_LAG);
+    double variance = lag > 1 ? variogram(search, lag) : 0;
+    if (variance <= search->noise)
+        return 0;
+    double correlation = fmin(1 - search->noise / variance, MAX_CORRELATION);
+    return variance * (1 + correlation) / (1 - correlation);
 }
 
 /* A Hampel filter, which keeps edges. */
@@ -106,30 +127,27 @@ static void accumulate(struct search *search)
     for (size_t i = 0; i < search->series->count; i++) {
         const struct sums *last = &search->sums[i];
         double w = search->series->weights[i], t = (double)i, y = search->values[i];
-        search->sums[i + 1] =
-            (struct sums){last->w + w,          last->t + w * t,      last->y + w * y,
-                          last->tt + w * t * t, last->ty + w * t * y, last->yy + w * y * y};
+        search->sums[i + 1] = (struct sums){last->w + w, last->t + w * t, last->y + w * y,
+                                            last->tt + w * t * t, last->ty + w * t * y};
     }
 }
 
 /* Weighted least squares, with one slope for both sides. */
-static struct fit fit_at(const struct search *search, size_t at, size_t window)
+static struct fit fit_between(const struct search *search, size_t first, size_t at, size_t end)
 {
-    struct fit fit = {at - MIN(at, window), at, .end = MIN(at + 1 + window, search->series->count)};
+    struct fit fit = {first, at, .end = end};
     const size_t bounds[2][2] = {{fit.first, at}, {at + 1, fit.end}};
-    double tt = 0, ty = 0, yy = 0;
+    double tt = 0, ty = 0;
     for (int side = 0; side < 2; side++) {
         const struct sums *a = &search->sums[bounds[side][0]], *b = &search->sums[bounds[side][1]];
         double w = fit.weight[side] = b->w - a->w, t = fit.mean_time[side] = (b->t - a->t) / w,
                y = fit.mean[side] = (b->y - a->y) / w;
         tt += b->tt - a->tt - w * t * t;
         ty += b->ty - a->ty - w * t * y;
-        yy += b->yy - a->yy - w * y * y;
     }
     double distance = fit.mean_time[1] - fit.mean_time[0];
     tt = fmax(tt, 1e-9);
     fit.slope = ty / tt;
-    fit.residual_variance = (yy - fit.slope * ty) / (double)(fit.end - fit.first - 4);
     fit.jumps[0] = fit.mean[1] - fit.mean[0];
     fit.jumps[1] = fit.jumps[0] - fit.slope * distance;
     fit.factors[0] = 1 / fit.weight[0] + 1 / fit.weight[1];
@@ -137,84 +155,175 @@ static struct fit fit_at(const struct search *search, size_t at, size_t window)
     return fit;
 }
 
+/* With sides of unequal length, any bend would look like a jump. */
+static size_t widest_window(const struct search *search, size_t at)
+{
+    return MAX(MIN(at, search->series->count - at - 1), (size_t)2 * MIN_WINDOW);
+}
+
+static struct fit fit_at(const struct search *search, size_t at, size_t window)
+{
+    return fit_between(search, at - MIN(at, window), at,
+                       MIN(at + 1 + window, search->series->count));
+}
+
 static double fitted(const struct fit *fit, int side, size_t index)
 {
     return fit->mean[side] + fit->slope * ((double)index - fit->mean_time[side]);
 }
 
-/* By how much correlated residuals raise the variance of a mean. */
-static double correlation_factor(const struct search *search, const struct fit *fit)
+/* Of two middle values it takes the one nearer to 0, so one day's step cannot show on the others.
+ */
+static double typical_jump(double *jumps, size_t count)
 {
-    double squares = 0, products = 0, last = 0;
-    for (size_t i = fit->first; i < fit->end; i++) {
-        double residual = i == fit->at ? 0 : search->values[i] - fitted(fit, i > fit->at, i);
-        squares += residual * residual * search->series->weights[i];
-        products += residual * last * search->series->weights[i];
-        last = residual;
-    }
-    double correlation = squares > 0 ? fmin(fmax(products / squares, 0), 0.99) : 0;
-    return (1 + correlation) / (1 - correlation);
+    double upper = median_of(jumps, count), lower = count % 2 ? upper : -INFINITY;
+    for (size_t i = 0; count % 2 == 0 && i < count / 2; i++)
+        lower = fmax(lower, jumps[i]);
+    return fmin(fmax(0, lower), upper);
 }
 
-/* The noise that would explain the series' typical jump at this scale; 0 if it is too short. */
+static struct fit fit_against_other_days(const struct search *search, size_t at, size_t window)
+{
+    struct fit fit = fit_at(search, at, window);
+    const struct other_days *days = &search->series->other_days[at];
+    double jumps[2][OTHER_DAYS];
+    size_t count = 0;
+    for (size_t i = 0; i < days->count; i++) {
+        if (days->at[i] < at - fit.first || days->at[i] + (fit.end - at) > search->series->count)
+            continue;
+        struct fit other = fit_between(search, days->at[i] - (at - fit.first), days->at[i],
+                                       days->at[i] + (fit.end - at));
+        jumps[0][count] = other.jumps[0];
+        jumps[1][count++] = other.jumps[1];
+    }
+    fit.is_seasonal = count >= 2;
+    for (int i = 0; fit.is_seasonal && i < 2; i++) {
+        fit.jumps[i] -= typical_jump(jumps[i], count);
+        fit.factors[i] *= 1 + 1 / (double)count;
+    }
+    return fit;
+}
+
+static double residual_at(const struct search *search, const struct fit *fit, size_t index)
+{
+    return search->values[index] - fitted(fit, index > fit->at, index);
+}
+
+/* The variance of the residuals, raised by as much as their correlation raises that of a mean. If
+ * other days account for the cycle, its curvature is no noise. */
+static double residual_noise(const struct search *search, const struct fit *fit)
+{
+    const double *weights = search->series->weights;
+    double w = 0, x = 0, xx = 0, xy = 0, squares = 0, products = 0, last = 0;
+    for (size_t i = fit->first; fit->is_seasonal && i < fit->end; i++) {
+        double bend = pow((double)i - (double)fit->at, 2), weight = i == fit->at ? 0 : weights[i];
+        w += weight, x += weight * bend;
+        xx += weight * bend * bend, xy += weight * bend * residual_at(search, fit, i);
+    }
+    double mean_bend = w > 0 ? x / w : 0, curvature = w > 0 ? xy / (xx - x * mean_bend) : 0;
+    for (size_t i = fit->first; i < fit->end; i++) {
+        double bend = pow((double)i - (double)fit->at, 2) - mean_bend,
+               residual = i == fit->at ? 0 : residual_at(search, fit, i) - curvature * bend;
+        squares += residual * residual * weights[i];
+        products += residual * last * weights[i];
+        last = residual;
+    }
+    double correlation = squares > 0 ? fmin(fmax(products / squares, 0), MAX_CORRELATION) : 0;
+    return squares / (double)(fit->end - fit->first - 4 - fit->is_seasonal) * (1 + correlation) /
+           (1 - correlation);
+}
+
+/* The noise that would explain the series' typical jump at this scale. */
 static double noise_at_scale(const struct search *search, size_t window, int with_slope)
 {
     size_t count = 0, length = search->series->count;
-    for (size_t at = window; length >= NULL_WINDOWS * window && at + window < length;
-         at += window / 4) {
-        struct fit fit = fit_at(search, at, window);
+    if (length < NULL_WINDOWS * window)
+        return long_run_noise(search);
+    for (size_t at = window; at + window < length; at += window / 4) {
+        struct fit fit = fit_against_other_days(search, at, window);
         search->scratch[count++] = fabs(fit.jumps[with_slope]) / sqrt(fit.factors[with_slope]);
     }
     return pow(MAD_TO_SIGMA * median_of(search->scratch, count), 2);
 }
 
-static double strength_of(const struct fit *fit, double noise, const double scale_noise[2])
+static bool has_slope(const struct fit *fit, double noise)
+{
+    return fabs(fit->jumps[0] - fit->jumps[1]) >
+           MIN_SLOPE_SIGMAS * sqrt((fit->factors[1] - fit->factors[0]) * noise);
+}
+
+static double strength_of(const struct search *search, const struct fit *fit, double noise,
+                          const double scale_noise[2])
 {
     double z[2];
     for (int i = 0; i < 2; i++)
         z[i] = fabs(fit->jumps[i]) / sqrt(fit->factors[i] * fmax(noise, scale_noise[i]));
-    return z[1] < MIN_JUMP_SIGMAS ? 0 : fit->jumps[0] * fit->jumps[1] > 0 ? fmax(z[0], z[1]) : z[1];
+    if (z[1] < MIN_JUMP_SIGMAS || z[1] >= z[0] || has_slope(fit, noise))
+        return z[1];
+    struct fit widest = fit_at(search, fit->at, MAX_WINDOW);
+    return has_slope(&widest, noise) ? z[1] : z[0];
 }
 
-static sp_error *search_scale(struct search *search, size_t window)
+static sp_error *search_scale(struct search *search, size_t scale)
 {
     const struct series *series = search->series;
     size_t count = series->count;
     /* The scales' overlapping windows amount to about two independent tests for each point. */
     double critical = student_t(series->significance / (2 * (double)count),
-                                fmax((double)MIN(2 * window, count - 1) - 3, (double)count / 3)),
+                                fmax((double)MIN(2 * scale, count - 1) - 3, (double)count / 3)),
            scale_noise[2] = {0};
     bool has_scale_noise = false;
     for (size_t at = MIN_STEP_SIDE; at + MIN_STEP_SIDE < count; at++) {
+        size_t window = MIN(scale, widest_window(search, at));
+        if (2 * window <= scale)
+            continue; /* a smaller scale has covered it */
         struct fit fit = fit_at(search, at, window);
         if (fabs(fit.jumps[1]) < series->min_step)
             continue;
         double least = fmax(
             fmax(search->noise, 1e-6 * series->min_step * series->min_step),
             fmax(sampling_variance(series, fit.mean[0]), sampling_variance(series, fit.mean[1])));
-        if (strength_of(&fit, fmax(least, fit.residual_variance), scale_noise) < critical)
+        /* The cheap tests come first. */
+        if (strength_of(search, &fit, least, (double[2]){0}) < critical / 2)
             continue;
         for (int i = 0; !has_scale_noise && i < 2; i++)
-            scale_noise[i] = noise_at_scale(search, window, i);
+            scale_noise[i] = noise_at_scale(search, scale, i);
         has_scale_noise = true;
-        fit.strength =
-            strength_of(&fit, fmax(least, fit.residual_variance * correlation_factor(search, &fit)),
-                        scale_noise);
-        fit.residual_variance = fmax(least, fit.residual_variance);
+        fit = fit_against_other_days(search, at, window);
+        if ((!fit.is_seasonal && window > MAX(series->straight_reach, (size_t)2 * MIN_WINDOW)) ||
+            fabs(fit.jumps[1]) < series->min_step ||
+            strength_of(search, &fit, least, scale_noise) < critical ||
+            (window > MIN_WINDOW &&
+             fit_against_other_days(search, at, window / 2).jumps[1] / fit.jumps[1] < 0.5))
+            continue;
+        fit.noise = fmax(least, residual_noise(search, &fit));
+        fit.strength = strength_of(search, &fit, fit.noise, scale_noise);
         if (fit.strength >= critical)
             TRY(vec_push(&search->fits, fit));
     }
     return NULL;
 }
 
-/* The split at which the fit's two lines explain its points best. */
+/* The level on each side, less what the other days explain. */
+static double level_of(const struct fit *fit, int side, size_t index)
+{
+    return (fitted(fit, 0, index) + fitted(fit, 1, index) + (side ? 1 : -1) * fit->jumps[1]) / 2;
+}
+
+/* The split at which the two levels explain the points best. Only near points are used, since the
+ * cycle would bend a longer line. */
 static size_t best_split(const struct search *search, const struct fit *fit)
 {
-    size_t best = fit->at;
-    double sum = 0, least = INFINITY;
-    for (size_t i = fit->first; i + 1 < fit->end; i++) {
-        sum += search->series->weights[i] * (pow(search->values[i] - fitted(fit, 0, i), 2) -
-                                             pow(search->values[i] - fitted(fit, 1, i), 2));
+    enum { REACH = 48 };
+    const double *weights = search->series->weights;
+    size_t best = fit->at, first = MAX(fit->first + REACH, fit->at) - REACH,
+           end = MIN(fit->end, fit->at + 1 + REACH);
+    struct fit near = fit_between(search, first, fit->at, end);
+    double sum = 0, least = INFINITY, middle_time = (near.mean_time[0] + near.mean_time[1]) / 2,
+           slope = (near.jumps[0] - fit->jumps[1]) / (near.mean_time[1] - near.mean_time[0]);
+    for (size_t i = first; i + 1 < end; i++) {
+        double middle = (near.mean[0] + near.mean[1]) / 2 + slope * ((double)i - middle_time);
+        sum += weights[i] * (search->values[i] - middle) * fit->jumps[1];
         best = sum < least ? i + 1 : best;
         least = fmin(least, sum);
     }
@@ -236,7 +345,7 @@ sp_error *steps_find(const struct series *series, step_vec *steps)
     TRY(allocate(search.values, series->count));
     TRY(allocate(search.scratch, series->count));
     TRY(allocate(search.sums, series->count + 1));
-    measure_noise(&search);
+    search.noise = variogram(&search, 1);
     clip_spikes(&search);
     accumulate(&search);
     for (size_t window = MIN_WINDOW; window <= MAX_WINDOW && window < series->count; window *= 2)
@@ -250,10 +359,10 @@ sp_error *steps_find(const struct series *series, step_vec *steps)
         if (is_known)
             continue;
         size_t at = best_split(&search, fit);
-        double slack = SLACK_FACTOR * fit->residual_variance / pow(fit->jumps[1], 2);
-        TRY(vec_push(steps,
-                     (struct step_found){at, 1 + (size_t)fmin(ceil(slack), MAX_WINDOW),
-                                         fitted(fit, 0, at), fitted(fit, 1, at), fit->strength}));
+        double slack = SLACK_FACTOR * fit->noise / pow(fit->jumps[1], 2);
+        TRY(vec_push(steps, (struct step_found){at, 1 + (size_t)fmin(ceil(slack), MAX_WINDOW),
+                                                level_of(fit, 0, at), level_of(fit, 1, at),
+                                                fit->strength}));
     }
     return NULL;
 }

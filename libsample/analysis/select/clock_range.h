@@ -1,4 +1,5 @@
-/* Ranges of dates and times of day, as --time takes them. They are local unless they name a zone.
+/* Ranges of dates and times of day, as the time filter takes them. They are local unless they name
+ * a zone.
  */
 #pragma once
 

@@ -50,9 +50,9 @@ sp_error *time_range_resolve(const char *text, const sp_profile *profile, struct
     TRY(runs_find(profile, &runs));
     vec_each (name, &runs.names.keys)
         if (!intervals_have_run(&intervals, name->data))
-            return error_argument(
-                "'%s' is on the clock, but %s; give seconds, as in --time 1.5:2", text,
-                runs_total(&runs) > 1 ? "each of these runs counts from its own start"
+            return error_argument("'%s' is on the clock, but %s; give seconds, as in 1.5:2", text,
+                                  runs_total(&runs) > 1
+                                      ? "each of these runs counts from its own start"
                                       : "the profile has no date");
     struct coverage all = intervals_cover(&intervals, 0, INT64_MAX);
     TRY(clock_range_parse(text, (struct clock_range){all.start_ns, all.end_ns}, &clock));

@@ -254,7 +254,13 @@ static sp_error *select_bursts(struct search *search, call_span_vec *bursts)
 sp_error *bursts_find(const struct stacks *stacks, const struct lanes *lanes, call_span_vec *bursts)
 {
     SCOPED(search_free) struct search search = {.stacks = stacks};
-    TRY(call_spans_find(stacks, lanes, MIN_BURST_US / SIMILAR_RATIO, 0, &search.calls));
+    /* At a low rate, each frame of each sample would be a call span, though none can matter. */
+    int64_t min_us =
+        stacks->precision == PRECISION_SAMPLED && equal(stacks->type.unit, "nanoseconds")
+            ? (int64_t)fmin(MIN_SAMPLES * stacks->mean_weight / NS_PER_US, (double)MAX_MOMENT_US)
+            : 0;
+    TRY(call_spans_find(stacks, lanes, MAX(min_us, (int64_t)MIN_BURST_US) / SIMILAR_RATIO, 0,
+                        &search.calls));
     TRY(vec_extend_to(&search.sides, stacks->rows.count));
     vec_sort(&search.calls.list, compare_by_row);
     const struct call_span *same = search.calls.list.items;
