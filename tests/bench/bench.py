@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from deep import deep_stacks
+from history import history
 from key_latency import key_times
 from measure import Command, measure, median_with_interval, medians, run_interleaved
 from python_frames import python_frames
@@ -250,6 +251,7 @@ def main() -> None:
         "calls": lambda: timed_calls(BUILD, HERE.parent / "workloads/requests.cc", ROUNDS),
         "python": lambda: python_frames(BUILD, ROUNDS),
         "heap": heap,
+        "history": history,
         "scale": scale,
         "deep": lambda: deep_stacks(ROUNDS),
         "viewers": viewers,

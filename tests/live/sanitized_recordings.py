@@ -118,6 +118,14 @@ def test_inputs_that_load_side_by_side():
     assert_sampled("_PyEval_EvalFrameDefault", "a", path="sum")
 
 
+def test_code_is_collected_between_intervals():
+    churn = "for i in $(seq 90); do cp /bin/true t$i; ./t$i; done"
+    symbols = run("sprec", "--heap", "--every", 0.1, "-o", "out", "sh", "-c", f"{compiled('service.c')} jit 1 & {churn}; wait").stdout
+    Path(symbols.strip()).unlink()
+    assert any(row["name"].startswith("version_") for row in Report("--metric", "cpu", "out").rows)
+    assert Report("--history", "out").total > 0
+
+
 def test_timed_calls(engine):
     run("sprec", "--engine", engine, "--calls", "counted", "--every", 0.1, "-o", "out", compiled("requests.cc"), "family")
     assert Report("--calls", "out").rows[0]["calls"] == 1510

@@ -5,6 +5,7 @@ import io
 
 import pytest
 from harness import *
+from histories import *
 from profiles import *
 from screen import on_screen
 from timed_calls import write_requests
@@ -38,6 +39,8 @@ def write_case(case):
         samples = [(stack, [0, 0, count * 10**6, count], {"syscall": call, "resource": resource, "state": "disk"}) for stack, call, resource, count in calls]
         write_profile(PROFILE, [*samples, ("main:4", [*ms(100), 10**8, 0], {"state": "running"})],
                       ("samples/count", "cpu/nanoseconds", "wall/nanoseconds", "waits/count"), extra=[(14, "wall")])
+    elif case == "history":
+        write_history(PROFILE, costs=changing(25, {"main:2;serve:6;lookup:22": 160}), options=lambda minute: {"comments": [memory_comment(NOON + 60 * SECOND * minute, 100 + minute)]})
     elif case == "calls":
         write_requests()
     else:
@@ -78,11 +81,11 @@ def assert_same_data(flags):
     assert [(row["name"], row["self"], list(row)) for row in rows] == [(row["name"], int(row["self"]), list(row)) for row in table]
 
 
-@pytest.mark.parametrize("case", ["code", "bursts", "locks", "heap", "io", "calls"])
+@pytest.mark.parametrize("case", ["code", "bursts", "locks", "heap", "io", "calls", "history"])
 def test_each_view_has_the_same_rows_and_sentences_everywhere(browser, case):
     write_case(case)
     assert len(views()) >= 15
-    for name, kind in [(case, ""), ("overview", "")] if case in ("io", "calls") else views():
+    for name, kind in [(case, ""), ("overview", "")] if case in ("io", "calls") else [("history", ""), ("memory", "")] if case == "history" else [view for view in views() if view[0] != "history"]:
         flags = [f"--{name}", *([ARGUMENTS[kind]] if kind else []), *SAME_LIMITS.get(name, [])]
         done = subprocess.run(["sprep", *flags], capture_output=True, text=True)
         if done.returncode:

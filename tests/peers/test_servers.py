@@ -79,3 +79,21 @@ def test_a_stall_in_redis_agrees_with_its_slow_log():
     bursts = Report("--bursts").rows
     lengths = [row["duration"] for row in bursts if Report("--time", row["time"]).share("keysCommand") > 80]
     assert lengths == [near(logged_us * 1e3, rel=0.1)], bursts
+
+
+@pytest.mark.timed
+def test_a_change_in_the_queries_to_redis_is_found_and_named():
+    need("redis-server", "redis-benchmark")
+    quiet = {"stdout": subprocess.DEVNULL}
+    with background(*AS_NOBODY, "redis-server", "--port", 0, "--unixsocket", "socket", "--save", "", **quiet) as server:
+        wait_for(lambda: run("redis-cli", "-s", "socket", "ping", status=None).stdout == "PONG\n")
+        run("redis-benchmark", "-s", "socket", "-t", "set", "-r", 20000, "-n", 40000, "-P", 64)
+        with background("redis-benchmark", "-s", "socket", "-l", "-P", 32, "-c", 4, "-t", "get", **quiet), background(*AS_NOBODY, "sprec", "--every", 0.15, "-p", server.pid) as recorder:
+            wait_for(lambda: len(list(Path().glob("profiles/*"))) >= 9)
+            changed_at = time.time_ns()
+            with background("redis-cli", "-s", "socket", "-r", -1, "keys", "absent*", **quiet):
+                wait_for(lambda: len(list(Path().glob("profiles/*"))) >= 18)
+                recorder.terminate()
+                recorder.wait()
+    named = {row["name"] for row in Report("--history", "profiles").rows if abs(row["start"] - changed_at) < 0.4e9 and row["after"] > row["before"]}
+    assert named & {"keysCommand", "dictNext"}

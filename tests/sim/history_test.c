@@ -114,10 +114,12 @@ static double rate_of_success(struct service service, const char *what)
 {
     struct random random = {2};
     long trials = trial_count(10), placed = 0, explained = 0;
-    service.minutes = WEEK;
+    service.minutes = service.minutes ?: WEEK;
+    int64_t margin = (int64_t)MIN(service.minutes / 4, 300u);
     for (long trial = 0; trial < trials; trial++) {
         SCOPED(history_changes_free) history_change_vec changes = {0};
-        service.change_at = (size_t)draw_between(&random, 300, (int64_t)service.minutes - 300);
+        service.change_at =
+            (size_t)draw_between(&random, margin, (int64_t)service.minutes - margin);
         if (service.leaf != ALL_LEAVES)
             while ((service.leaf = (int)draw_between(&random, 0, LEAVES - 1)) == FIXED_LEAF)
                 continue;
@@ -143,6 +145,8 @@ Test(history, a_function_that_gains_a_twentieth_of_the_total_is_placed_and_named
         struct service service = NOISES[i];
         service.step = 0.05;
         cr_assert_geq(rate_of_success(service, "a function's step"), 90);
+        service.minutes = 60;
+        cr_assert_geq(rate_of_success(service, "in an hour, a function's step"), 90);
     }
 }
 

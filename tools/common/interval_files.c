@@ -81,6 +81,22 @@ static sp_error *keep_files(const named_file_vec *files, struct clock_range rang
     return NULL;
 }
 
+/* The day of a time may depend on when the last interval ends. Only then is that one read. */
+static sp_error *parse_for_files(const char *time, int64_t start_ns, struct named_file last,
+                                 struct clock_range *range)
+{
+    struct clock_range if_long;
+    int64_t most_ns = MIN(NS_PER_DAY, INT64_MAX - last.start_ns);
+    TRY(clock_range_parse(time, (struct clock_range){start_ns, last.start_ns}, range));
+    TRY(clock_range_parse(time, (struct clock_range){start_ns, last.start_ns + most_ns}, &if_long));
+    if (memcmp(range, &if_long, sizeof if_long) == 0)
+        return NULL;
+    int64_t duration_ns = duration_of(last.path);
+    return clock_range_parse(
+        time, (struct clock_range){start_ns, last.start_ns + MIN(MAX(duration_ns, 0), most_ns)},
+        range);
+}
+
 sp_error *keep_intervals_in_range(string_vec *paths, const char *time, int64_t *origin_ns,
                                   struct formatted_range *resolved)
 {
@@ -96,10 +112,7 @@ sp_error *keep_intervals_in_range(string_vec *paths, const char *time, int64_t *
     }
     struct clock_range range;
     if (is_clock_range(time)) {
-        /* The last interval is taken to be as long as the others. */
-        int64_t mean_ns = (last.start_ns - first.start_ns) / (int64_t)MAX(files.count - 1, 1u),
-                end_ns = last.start_ns + MIN(mean_ns, INT64_MAX - last.start_ns);
-        TRY(clock_range_parse(time, (struct clock_range){first.start_ns, end_ns}, &range));
+        TRY(parse_for_files(time, first.start_ns, last, &range));
         *resolved = clock_range_format(range);
     } else {
         struct time_range relative;

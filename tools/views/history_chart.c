@@ -101,7 +101,7 @@ static sp_error *add_function_rows(struct history_sheet *own)
         const struct row *row = kept_function(own, function->id);
         TRY(add_rate_row(own, row,
                          sheet_printf(&own->report->sheet, "%s%s",
-                                      function->cost == INCLUSIVE_COST ? "> " : "", row->name),
+                                      function->cost == INCLUSIVE_COST ? "+ " : "", row->name),
                          rates));
     }
     return NULL;
@@ -180,7 +180,7 @@ sp_error *add_history_chart(struct history_sheet *own)
     TRY(add_memory_rows(own->report, &own->memory, has_grown.items, PROCESSES, &omitted));
     TRY(add_axes(own));
     add_level_caption(sheet);
-    sheet_caption(sheet, "Costs are per second; > includes callees.%s",
+    sheet_caption(sheet, "Costs are per second; a name with + includes callees.%s",
                   own->memory.processes.count ? " anon, file and heap are a process's memory."
                                               : "");
     return NULL;

@@ -269,9 +269,11 @@ static sp_error *search_scale(struct search *search, size_t scale)
     const struct series *series = search->series;
     size_t count = series->count;
     /* The scales' overlapping windows amount to about two independent tests for each point. */
-    double critical = student_t(series->significance / (2 * (double)count),
-                                fmax((double)MIN(2 * scale, count - 1) - 3, (double)count / 3)),
+    double significance = series->significance / (2 * (double)count),
+           critical = student_t(significance, (double)MIN(2 * scale + count / 3, count) - 3),
            scale_noise[2] = {0};
+    /* The sampling error is known, not estimated, and so needs only the normal critical value. */
+    double known = pow(student_t(significance, NORMAL_FREEDOM) / critical, 2);
     bool has_scale_noise = false;
     for (size_t at = MIN_STEP_SIDE; at + MIN_STEP_SIDE < count; at++) {
         size_t window = MIN(scale, widest_window(search, at));
@@ -280,9 +282,9 @@ static sp_error *search_scale(struct search *search, size_t scale)
         struct fit fit = fit_at(search, at, window);
         if (fabs(fit.jumps[1]) < series->min_step)
             continue;
-        double least = fmax(
-            fmax(search->noise, 1e-6 * series->min_step * series->min_step),
-            fmax(sampling_variance(series, fit.mean[0]), sampling_variance(series, fit.mean[1])));
+        double least = fmax(fmax(search->noise, 1e-6 * series->min_step * series->min_step),
+                            known * fmax(sampling_variance(series, fit.mean[0]),
+                                         sampling_variance(series, fit.mean[1])));
         /* The cheap tests come first. */
         if (strength_of(search, &fit, least, (double[2]){0}) < critical / 2)
             continue;

@@ -197,7 +197,9 @@ static sp_error *warn_of_stolen_time(const struct summary *summary)
 static const char *default_metric_of(const struct session *session)
 {
     const struct record_options *options = session->options;
-    return trace_totals(session->trace).heap_samples    ? METRIC_PEAK_SPACE
+    bool has_heap =
+        options->every_ns ? options->heap : trace_totals(session->trace).heap_samples > 0;
+    return has_heap                                     ? METRIC_PEAK_SPACE
            : options->wall && !options->wall_is_implied ? WALL_METRIC.name
                                                         : session->recorder.sampling.metric.name;
 }
