@@ -49,6 +49,7 @@ def write_case(case):
 
 def plain(text):
     """Without what each front end says its own way: how to see all rows, or another view, or a callee."""
+    text = text.replace(f"Z {PROFILE}", "Z FOLDER")  # a page names no local path
     return " ".join(re.sub(r"; (-n 0|A|sprep -n 0) shows all\.| \(--[\w -]+\)$|  -> \S+$", lambda found: "." * found[0].endswith("."), text, flags=re.M).split())
 
 

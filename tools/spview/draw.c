@@ -7,6 +7,7 @@
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
 #include "tools/views/cells.h"
+#include "tools/views/levels.h"
 
 enum {
     CONTEXT_ROWS = 2,
@@ -206,8 +207,11 @@ static void describe_cell(const struct browser *browser, struct text *line)
     const struct chart *chart = &browser->page.report.sheet.chart;
     char symbol = browser_symbol(browser);
     const struct row *function = chart->symbols[symbol & 0x7f].function;
-    text_printf(line, "At %.3f s: %s",
-                (double)cell_start_us(chart, page_state(browser)->cell) / 1e6,
+    const struct sheet_table *table = browser_item(browser)->table;
+    text_printf(line, "At %.3f s", (double)cell_start_us(chart, page_state(browser)->cell) / 1e6);
+    if (table && equal(vec_last(&table->columns)->field.name, LEVELS_FIELD))
+        return;
+    text_printf(line, ": %s",
                 function        ? function->name
                 : symbol == ' ' ? "nothing"
                 : symbol == '.' ? "mostly nothing"

@@ -65,7 +65,8 @@ static sp_error *add_sentence(struct page *page, const struct block *block)
 /* After a long table a finding would be out of sight, so it is listed first. */
 static bool is_listed_first(const struct sheet *sheet, const struct block *block)
 {
-    if (block->kind == BLOCK_TABLE || block->style == STYLE_DIM || block->term)
+    if (block->kind == BLOCK_TABLE || block->style == STYLE_DIM || block->term ||
+        sheet->keeps_order)
         return false;
     for (const struct block *later = block; later <= vec_last(&sheet->blocks); later++)
         if (later->kind == BLOCK_TABLE || later->kind == BLOCK_SECTION)
@@ -81,7 +82,7 @@ static const struct block *only_section(const struct sheet *sheet)
     vec_each (block, &sheet->blocks)
         if (block->kind == BLOCK_SECTION && count++ == 0)
             found = block;
-    return count == 1 && *found->text && !found->link.view ? found : NULL;
+    return count == 1 && !sheet->keeps_order && *found->text && !found->link.view ? found : NULL;
 }
 
 sp_error *list_sheet(struct page *page)

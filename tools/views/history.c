@@ -363,6 +363,7 @@ static sp_error *fill_history(struct report *report)
     SCOPED(history_sheet_free) struct history_sheet own = {report, .history = report->history};
     SCOPED(intervals_free) struct intervals intervals = {0};
     sheet_set_keys(&report->sheet, keys);
+    report->sheet.keeps_order = true;
     warnings_mark_minor(report->warnings, "waiting"); /* the chart shows it */
     if (!own.history)
         TRY(reduce_view(&own));

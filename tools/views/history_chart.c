@@ -89,7 +89,9 @@ static sp_error *add_function_rows(struct history_sheet *own)
         }
     }
     vec_sort_with(&drawn, compare_drawn, history->functions.items);
-    drawn.count = MIN(drawn.count, section_limit(own->report, DEFAULT_FUNCTIONS));
+    drawn.count = MIN(drawn.count, own->report->request.rows == ROWS_NOT_GIVEN
+                                       ? DEFAULT_FUNCTIONS
+                                       : section_limit(own->report, DEFAULT_FUNCTIONS));
     TRY(ids_reset(&columns, history->functions.count));
     TRY(allocate(rates, own->bins.list.count));
     vec_each (function, &drawn) {

@@ -9,7 +9,7 @@
 static const struct sheet_column columns[] = {
     {"", COLUMN_WORD, AS_TEXT, .field = FIELD(entry, name)},
     {"Peak", COLUMN_NUMBER, AS_TEXT, .field = FIELD(strip_row, total)},
-    {"", COLUMN_STRIP, AS_TEXT, .field = FIELD(strip_row, symbols)},
+    {"", COLUMN_STRIP, AS_TEXT, .field = NAMED_FIELD(LEVELS_FIELD, strip_row, symbols)},
 };
 
 void begin_level_chart(struct sheet *sheet)
@@ -24,7 +24,7 @@ size_t level_chart_width(const struct report *report)
 }
 
 static void add_row(struct report *report, const struct row *function, const char *label,
-                    const char *peak, const char *symbols)
+                    const char *peak, const char *symbols, enum style style)
 {
     struct sheet *sheet = &report->sheet;
     size_t width = strip_label_width(report->width);
@@ -36,13 +36,14 @@ static void add_row(struct report *report, const struct row *function, const cha
     struct strip_row row = {function ? entry_for(function, 0, 0) : (struct entry){0},
                             sheet_printf(sheet, "%*s", TOTAL_WIDTH, peak), symbols};
     row.entry.name = text_string(&padded);
+    row.entry.style = style;
     sheet_show_row(sheet, &row.entry);
     sheet->failed |= plain.failed || padded.failed;
 }
 
 void add_chart_line(struct report *report, const char *text)
 {
-    add_row(report, NULL, "", "", text);
+    add_row(report, NULL, "", "", text, STYLE_DIM);
 }
 
 void add_level_row(struct report *report, const struct row *function, const char *label,
@@ -65,7 +66,7 @@ void add_level_row(struct report *report, const struct row *function, const char
         }
         bool is_top = line == height - 1;
         add_row(report, function, is_top ? label : "", is_top ? format_value(peak, unit).text : "",
-                text_string(&symbols));
+                text_string(&symbols), STYLE_NONE);
         report->sheet.failed |= symbols.failed;
     }
 }

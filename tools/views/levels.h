@@ -4,6 +4,8 @@
 
 #include "report.h"
 
+#define LEVELS_FIELD "levels" /* the name of the strips' column */
+
 /* Starts a table with a label, a peak and `chart->width` cells in each row. */
 void begin_level_chart(struct sheet *sheet);
 /* How many cells fit. */

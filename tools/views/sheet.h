@@ -140,6 +140,7 @@ struct chart {
 struct sheet {
     VEC(struct block) blocks;
     struct chart chart;
+    bool keeps_order; /* no front end may move a sentence above its table */
     const struct field *keys;
     size_t key_count;
     /* If set, it gets each record, and the sheet keeps nothing: there may be millions. */

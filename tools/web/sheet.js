@@ -22,6 +22,18 @@ function strip(model, symbols, text) {
   });
 }
 
+const LEVELS = "_.:-=+*#";
+
+/** Draws each character of tools/views/levels.c as a bar of its height. */
+function levels(text, startsSeries) {
+  return (text.match(/(.)\1*/g) ?? []).map((run) => {
+    if (!LEVELS.includes(run[0])) return run;
+    const span = element("span", { className: startsSeries ? "level top" : "level" }, run);
+    span.style.setProperty("--height", `${(100 * (LEVELS.indexOf(run[0]) + 1)) / LEVELS.length}%`);
+    return span;
+  });
+}
+
 function bar(text) {
   const span = element("span", { className: "bar" }, text);
   span.style.width = `${text.length / 2}em`;
@@ -30,6 +42,7 @@ function bar(text) {
 
 function table(model, { symbols }, { columns, rows, cutRows, metric }, actions) {
   const decorate = (column, row, text) => {
+    if (column.field === "levels") return row.style === "dim" ? [text] : levels(text, row.cells[1].trim() !== "");
     if (column.kind === "strip") return strip(model, symbols, text);
     if (column.field === "key") return [...strip(model, symbols, text[0]), text.slice(1)];
     if (column.field === "bar") return [bar(text)];

@@ -38,6 +38,7 @@ struct search {
     double *values, *scratch;
     struct sums *sums; /* of the points before each index */
     double noise;      /* the variance of a point of weight 1 */
+    double long_run_noise;
     VEC(struct fit) fits;
 };
 
@@ -80,25 +81,34 @@ static double sampling_variance(const struct series *series, double share)
 }
 
 /* Half the variance of the differences at a lag, which neither a slope nor a few steps affect. */
-static double variogram(const struct search *search, size_t lag)
+static double variogram(const struct search *search, const double *values, size_t lag)
 {
     const struct series *series = search->series;
     size_t count = series->count - lag;
     for (size_t i = 0; i < count; i++)
-        search->scratch[i] = series->values[i + lag] - series->values[i];
+        search->scratch[i] = values[i + lag] - values[i];
     double drift = median_of(search->scratch, count);
     for (size_t i = 0; i < count; i++)
-        search->scratch[i] = fabs(series->values[i + lag] - series->values[i] - drift) /
+        search->scratch[i] = fabs(values[i + lag] - values[i] - drift) /
                              sqrt(1 / series->weights[i] + 1 / series->weights[i + lag]);
     return pow(MAD_TO_SIGMA * median_of(search->scratch, count), 2);
 }
 
-/* What correlated noise amounts to in a long mean, if it is autoregressive. */
-static double long_run_noise(const struct search *search)
+/* What correlated noise amounts to in a long mean, if it is autoregressive. Plain jumps are
+ * taken out first, since each would spoil several of the lagged differences. */
+static double long_run_noise(const struct search *search, double *level)
 {
     enum { MAX_LAG = 6, POINTS_PER_LAG = 10 };
     size_t lag = MIN(search->series->count / POINTS_PER_LAG, (size_t)MAX_LAG);
-    double variance = lag > 1 ? variogram(search, lag) : 0;
+    const struct series *series = search->series;
+    level[0] = 0;
+    for (size_t i = 1; i < series->count; i++) {
+        double difference = series->values[i] - series->values[i - 1],
+               noise = search->noise * (1 / series->weights[i] + 1 / series->weights[i - 1]);
+        level[i] = level[i - 1] +
+                   (difference * difference > SPIKE_SIGMAS * SPIKE_SIGMAS * noise ? 0 : difference);
+    }
+    double variance = lag > 1 ? variogram(search, level, lag) : 0;
     if (variance <= search->noise)
         return 0;
     double correlation = fmin(1 - search->noise / variance, MAX_CORRELATION);
@@ -238,7 +248,7 @@ static double noise_at_scale(const struct search *search, size_t window, int wit
 {
     size_t count = 0, length = search->series->count;
     if (length < NULL_WINDOWS * window)
-        return long_run_noise(search);
+        return search->long_run_noise;
     for (size_t at = window; at + window < length; at += window / 4) {
         struct fit fit = fit_against_other_days(search, at, window);
         search->scratch[count++] = fabs(fit.jumps[with_slope]) / sqrt(fit.factors[with_slope]);
@@ -347,7 +357,8 @@ sp_error *steps_find(const struct series *series, step_vec *steps)
     TRY(allocate(search.values, series->count));
     TRY(allocate(search.scratch, series->count));
     TRY(allocate(search.sums, series->count + 1));
-    search.noise = variogram(&search, 1);
+    search.noise = variogram(&search, series->values, 1);
+    search.long_run_noise = long_run_noise(&search, search.values);
     clip_spikes(&search);
     accumulate(&search);
     for (size_t window = MIN_WINDOW; window <= MAX_WINDOW && window < series->count; window *= 2)
