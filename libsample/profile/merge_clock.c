@@ -31,9 +31,10 @@ sp_error *merge_clock_moments(sp_merger *merger, const sp_profile *input,
     SCOPED_VEC(bool) has_moment = {0};
     size_t metric, kept = first;
     TRY(sp_profile_find_metric(input, NULL, &metric));
-    for (sp_labels_id id = 0; id < sp_profile_labels_count(input); id++)
-        TRY(vec_push(&is_on_clock,
-                     intervals_have_run(intervals, label_find(input, id, LABEL_RUN).text)));
+    TRY(vec_extend_to(&is_on_clock, sp_profile_labels_count(input)));
+    for (sp_labels_id id = 0; id < is_on_clock.count; id++)
+        is_on_clock.items[id] =
+            intervals_have_run(intervals, label_find(input, id, LABEL_RUN).text);
     TRY(vec_extend_to(&has_moment, input->samples.count));
     for (size_t i = first; i < moments->count; i++)
         has_moment.items[moments->items[i].sample] = true;

@@ -26,10 +26,10 @@ KEPT static void rehash(void)
 
 static void leak(double seconds)
 {
-    for (double start = seconds_on(CLOCK_MONOTONIC), age = 0; age < seconds;
-         age = seconds_on(CLOCK_MONOTONIC) - start) {
+    double start = seconds_on(CLOCK_MONOTONIC);
+    while (seconds_on(CLOCK_MONOTONIC) < start + seconds) {
         serve();
-        if (age > seconds / 2)
+        if (seconds_on(CLOCK_MONOTONIC) > start + seconds / 2)
             rehash();
     }
 }

@@ -75,8 +75,9 @@ static sp_error *add_function_rows(struct history_sheet *own)
     SCOPED_VEC(struct drawn_function) drawn = {0};
     SCOPED_MEMORY id_vec columns = {0};
     SCOPED_MEMORY float *rates = NULL;
-    for (uint32_t id = 0; id < history->functions.count; id++)
-        TRY(vec_push(&drawn, (struct drawn_function){id, .cost = cost}));
+    TRY(vec_extend_to(&drawn, history->functions.count));
+    for (uint32_t id = 0; id < drawn.count; id++)
+        drawn.items[id] = (struct drawn_function){id, .cost = cost};
     vec_each (slice, &history->slices)
         each_entry (entry, slice)
             if (!entry->line && (!own->is_wanted.count || own->is_wanted.items[entry->function]))
