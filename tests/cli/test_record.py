@@ -177,15 +177,15 @@ def record_intervals(*arguments, prefix=(), **options):
     return sorted(Path("profiles").iterdir()), said
 
 
-def test_intervals_start_after_the_delay_and_are_runs_named_for_their_start_in_utc():
+def test_intervals_start_after_the_delay_and_are_one_run_in_files_named_for_their_start_in_utc():
     before = time.time_ns()
     files, said = record_intervals("--delay", 0.15, "--embed-source", ":", env={**os.environ, "TZ": "EAST-5"})
     starts = [Decoded(file).fields[9][0] for file in files]
     assert all(start >= before + 150e6 + number * 100e6 for number, start in enumerate(starts))
     names = [f"{datetime.fromtimestamp(start // 10**9, timezone.utc):%Y-%m-%dT%H-%M-%S}.{start // 10**6 % 1000:03}Z.pb.gz" for start in starts]
-    assert [file.name for file in files[1:]] == names[1:] and files[0].name <= names[0]
+    assert [file.name for file in files] == names
     assert datetime.strptime(files[0].name, "%Y-%m-%dT%H-%M-%S.%f%z.pb.gz").timestamp() * 1000 >= before // 10**6 + 149
-    assert len({comment.split(".")[1] for file in files for comment in Decoded(file).comments if ".elapsed=" in comment}) == len(files)
+    assert len({comment.split(".")[1] for file in files for comment in Decoded(file).comments if ".elapsed=" in comment}) == 1
     assert f"wrote {len(files)} profiles in profiles;" in said and said.count("embed") >= len(files)
 
 
