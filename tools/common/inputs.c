@@ -51,8 +51,12 @@ sp_error *inputs_add(struct inputs *inputs, const char *path)
     vec_each (file, &files)
         if (!ends_with(*file, ".old") && !ends_with(*file, ".partial"))
             TRY(vec_push(&inputs->paths, *file));
-    return inputs->paths.count > first
-               ? NULL
+    if (inputs->paths.count > first)
+        return NULL;
+    return files.count
+               ? error_argument("%s: the folder has only checkpoints and replaced files, which are "
+                                "read if they are named, such as %s",
+                                path, files.items[0])
                : error_argument("%s: the folder has no files (folders inside it are not searched)",
                                 path);
 }

@@ -63,9 +63,10 @@ static sp_error *parse_number(const struct option_spec *option, const char *text
     end += (suffix && *suffix) || (*end == '%' && equal(option->argument, "PERCENT"));
     bool is_whole = option->kind != OPTION_COUNT || value == floor(value);
     if (end == text || *end || !is_whole || !(value >= option->min && value <= option->max))
-        return error_usage("--%s takes a %s from %.15g to %.15g, not '%s'", option->name,
+        return error_usage("--%s takes a %s from %.15g to %.15g%s, not '%s'", option->name,
                            option->kind == OPTION_COUNT ? "whole number" : "number", option->min,
-                           option->max, text);
+                           option->max,
+                           equal(option->argument, "BYTES") ? ", or one with K, M or G" : "", text);
     if (option->kind == OPTION_COUNT)
         *(uint64_t *)option->target = (uint64_t)value;
     else

@@ -93,6 +93,13 @@ sp_error *destination_prepare(struct destination *destination, const char *path)
     return NULL;
 }
 
+sp_error *destination_prepare_unused(struct destination *destination, const char *path)
+{
+    TRY(destination_prepare(destination, path));
+    destination->has_rotated = true;
+    return is_unused(destination) ? NULL : use_numbered_name(destination, "exists");
+}
+
 sp_error *destination_rotate(struct destination *destination)
 {
     bool is_due = destination->target[0] && !destination->has_rotated;

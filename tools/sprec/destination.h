@@ -26,6 +26,8 @@ struct destination {
 
 /* Fails if the file could not be written, and changes nothing. */
 MUST_USE sp_error *destination_prepare(struct destination *destination, const char *path);
+/* Takes a numbered name rather than move an earlier file. */
+MUST_USE sp_error *destination_prepare_unused(struct destination *destination, const char *path);
 /* Moves an earlier output to FILE.old, once. */
 MUST_USE sp_error *destination_rotate(struct destination *destination);
 /* An incremental profile is appended to the last checkpoint. Returns whether the next one may be

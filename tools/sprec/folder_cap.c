@@ -1,10 +1,12 @@
 #include "folder_cap.h"
 
+#include "libsample/base/path.h"
 #include "libsample/profile/scoped.h"
 #include "tools/common/inputs.h"
 #include "tools/common/interval_files.h"
 #include "tools/common/messages.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -18,12 +20,21 @@ void folder_cap_free(struct folder_cap *cap)
     cap->first = cap->added = cap->bytes = 0;
 }
 
+/* Recorders that share a folder may have numbered their files. */
+static bool has_own_suffix(const char *path)
+{
+    const char *rest = strstr(base_name(path), "Z.pb.gz") + strlen("Z.pb.gz");
+    if (rest[0] == '.' && isdigit((unsigned char)rest[1]))
+        rest += 1 + strspn(rest + 1, "0123456789");
+    return !*rest || equal(rest, ".partial");
+}
+
 static sp_error *add_file(struct folder_cap *cap, const char *path)
 {
     struct stat status;
     struct kept_file file = {.start_ns = interval_name_start(path)};
-    if (!file.start_ns || !(ends_with(path, "Z.pb.gz") || ends_with(path, "Z.pb.gz.partial")) ||
-        lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!file.start_ns || !has_own_suffix(path) || lstat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode))
         return NULL;
     TRY(allocated(file.path = arena_string(&cap->arena, path)));
     cap->bytes += file.bytes = (uint64_t)status.st_size;

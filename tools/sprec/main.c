@@ -1,5 +1,5 @@
 #include "destination.h"
-#include "folder_cap.h"
+#include "interval_folder.h"
 
 #include "libsample/analysis/quality/outcomes.h"
 #include "libsample/analysis/quality/quality.h"
@@ -8,9 +8,9 @@
 #include "libsample/base/path.h"
 #include "libsample/binary/module.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/intervals.h"
 #include "libsample/profile/runs.h"
 #include "tools/common/advice.h"
-#include "tools/common/interval_files.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
@@ -18,7 +18,6 @@
 #include "tools/views/calls.h"
 
 #include <errno.h>
-#include <malloc.h>
 
 #define DEFAULT_FOLDER "profiles"
 
@@ -44,9 +43,7 @@ struct progress {
     VEC(sp_profile *) earlier; /* the finished runs of --repeat */
     struct interner alerts;    /* messages printed during the recording */
     int64_t checkpoint_ns;
-    char interval_path[PATH_MAX];
-    size_t intervals; /* written so far */
-    struct folder_cap cap;
+    struct interval_folder folder;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -95,7 +92,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "the profile (default " DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
         {OPTION_COUNT, 0, "keep-size", "BYTES", &request->keep_size,
          "with --every: remove the folder's oldest intervals beyond this size, such as 2G", 1,
-         0x1p60},
+         1e14},
         {OPTION_REAL, 0, "keep-days", "DAYS", &request->keep_days,
          "with --every: remove the folder's intervals that are older", 1e-6, 1e4},
         {OPTION_FLAG, 0, "embed-source", NULL, &request->embed_source,
@@ -222,7 +219,8 @@ static void on_alert(void *context, const char *code, const char *message)
     struct progress *progress = context;
     SCOPED_TEXT text = {0};
     /* Each interval may meet the same trouble again. */
-    if (progress->intervals && interner_find(&progress->alerts, message, strlen(message)) != NO_ID)
+    if (progress->folder.written &&
+        interner_find(&progress->alerts, message, strlen(message)) != NO_ID)
         return;
     succeeded(intern_string(&progress->alerts, message, &(uint32_t){0}));
     say_always("warning: %s", advised_warning(&text, &(struct warning){code, .message = message}));
@@ -248,61 +246,25 @@ static sp_error *embed_source(const struct request *request, sp_profile *profile
     return NULL;
 }
 
-static sp_error *prepare_interval(struct progress *progress, int64_t start_unix_ns)
-{
-    const char *folder = progress->request->output;
-    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
-        return error_system("cannot make the folder %s", folder);
-    if (!path_format(progress->interval_path, "%s/%s", folder,
-                     interval_name_for(start_unix_ns).text))
-        return error_limit("the path of a profile in %s is too long", folder);
-    return destination_prepare(&progress->destination, progress->interval_path);
-}
-
 static sp_error *prepare_output(struct progress *progress)
 {
     const struct request *request = progress->request;
-    progress->cap =
-        (struct folder_cap){request->output, request->keep_size,
-                            .max_age_ns = (int64_t)(request->keep_days * (double)NS_PER_DAY)};
+    progress->folder = (struct interval_folder){
+        &progress->destination,
+        .cap = {request->output, request->keep_size,
+                .max_age_ns = (int64_t)(request->keep_days * (double)NS_PER_DAY)}};
     return request->record.every_ns
-               ? prepare_interval(progress, realtime_ns() + request->record.delay_ns)
+               ? interval_folder_begin(&progress->folder, realtime_ns() + request->record.delay_ns)
                : destination_prepare(&progress->destination, request->output);
-}
-
-/* The name was chosen before the interval began, and must be its true start. */
-static sp_error *write_interval(struct progress *progress, const sp_profile *profile)
-{
-    struct destination *destination = &progress->destination;
-    sp_header header = sp_profile_header(profile);
-    char checkpoint[PATH_MAX] = "";
-    if (interval_name_start(progress->interval_path) != origin_for(header.time_ns)) {
-        if (destination->has_checkpoint)
-            memcpy(checkpoint, destination->partial, sizeof checkpoint);
-        destination_free(destination);
-        TRY(prepare_interval(progress, header.time_ns));
-        TRY(destination_rotate(destination));
-    }
-    TRY(destination_write(destination, profile));
-    if (*checkpoint)
-        unlink(checkpoint);
-    progress->intervals++;
-    folder_cap_apply(&progress->cap, destination->path, header.time_ns + header.duration_ns);
-    return NULL;
 }
 
 static sp_error *on_interval(void *context, sp_profile *owned)
 {
     struct progress *progress = context;
     SCOPED_PROFILE *profile = owned;
-    sp_header header = sp_profile_header(profile);
     if (progress->request->embed_source)
         TRY(embed_source(progress->request, profile));
-    TRY(write_interval(progress, profile));
-    destination_free(&progress->destination);
-    malloc_trim(0); /* loading a binary leaves megabytes free in the middle of the heap */
-    TRY(prepare_interval(progress, header.time_ns + header.duration_ns));
-    return destination_rotate(&progress->destination);
+    return interval_folder_add(&progress->folder, TAKE(profile));
 }
 
 static sp_error *summarize_heap(const sp_profile *profile)
@@ -413,7 +375,7 @@ static void progress_free(struct progress *progress)
         sp_profile_free(*earlier);
     vec_free(&progress->earlier);
     interner_free(&progress->alerts);
-    folder_cap_free(&progress->cap);
+    interval_folder_free(&progress->folder);
     destination_free(&progress->destination);
 }
 
@@ -480,14 +442,14 @@ static sp_error *run(struct request *request, struct recording *result, int argc
         error = error_first(error, embed_source(request, result->profile));
     if (result->profile)
         error = error_first(error, request->record.every_ns
-                                       ? write_interval(&progress, result->profile)
+                                       ? interval_folder_finish(&progress.folder, result->profile)
                                        : destination_write(&progress.destination, result->profile));
     if (result->profile && (error || is_quiet() || request->record.every_ns))
         error = error_first(error, say_outcome(result));
     if (request->record.every_ns) {
         if (!error)
             say("wrote %zu profile%s in %s; sprep sums a folder, and sprep --history finds changes",
-                progress.intervals, progress.intervals > 1 ? "s" : "", request->output);
+                progress.folder.written, progress.folder.written > 1 ? "s" : "", request->output);
         return error;
     }
     request->output = progress.destination.path;
