@@ -125,7 +125,7 @@ static bool find_status(const struct recorder *recorder, const struct watched_pr
     return true;
 }
 
-/* The count is the machine's, so it takes a SIGKILL at that moment to tie it to one process. */
+/* The count is the machine's, and only a SIGKILL at that moment ties it to one process. */
 static sp_error *warn_if_out_of_memory(struct recorder *recorder,
                                        const struct watched_process *process, int status)
 {
@@ -133,9 +133,11 @@ static sp_error *warn_if_out_of_memory(struct recorder *recorder,
     if ((is_unknown ? process->is_child : !WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL) ||
         count_oom_kills() <= process->oom_kills)
         return NULL;
-    return recorder_note(recorder, "oom",
-                         "the kernel's OOM killer %skilled %s (process %u): out of memory",
-                         is_unknown ? "probably " : "", process->name, process->pid);
+    return recorder_note(
+        recorder, "oom",
+        "%s (process %u) died as the kernel's OOM killer struck, so it was probably "
+        "killed for running out of memory",
+        process->name, process->pid);
 }
 
 static sp_error *read_statuses(struct source *source, bool is_last_chance)
@@ -149,6 +151,10 @@ static sp_error *read_statuses(struct source *source, bool is_last_chance)
             continue;
         if (process->is_child && status != UNKNOWN_STATUS)
             TRY(warn_if_crashed(source->recorder, process->name, status));
+        else if (status != UNKNOWN_STATUS && WIFSIGNALED(status) &&
+                 is_crash_signal(WTERMSIG(status)))
+            TRY(recorder_note(source->recorder, "crashed", "%s (process %u) was killed by SIG%s",
+                              process->name, process->pid, sigabbrev_np(WTERMSIG(status))));
         TRY(warn_if_out_of_memory(source->recorder, process, status));
         release_fd(&process->fd);
         *process = deaths->watched.items[--deaths->watched.count];

@@ -58,6 +58,33 @@ def test_a_new_build_is_noticed_though_its_paths_and_run_are_new():
     assert [(row["name"], row["binary"]) for row in Report("--history", "a").rows] == [("lookup", "changed")]
 
 
+def test_a_rollout_and_a_build_under_another_name_are_new_builds():
+    write_history("first", options=lambda minute: {"run": "first", "build_id": "bb"})
+    write_history("second", costs=changing(25, {"main:3;expire:41": 400}), options=lambda minute: {"run": "new", "build_id": "bb"} if minute >= 25 else {})
+    assert [row["binary"] for row in Report("--history", "first", "second").rows] == ["changed"]
+    write_history("a", costs=SLOWER_LOOKUP, options=lambda minute: {"build_id": "bb", "binary": "/prog-2"} if minute >= 25 else {})
+    assert "prog-2 took the place of" in run("sprep", "--history", "a").stdout
+
+
+@pytest.mark.parametrize("load", [0.5, 2])
+def test_one_function_alone_is_not_called_load(load):
+    write_history("a", costs=changing(20, load=load))
+    assert changes("a", "--focus", "parse") == [("[total]", 20)]
+
+
+def test_a_drift_is_no_step_but_is_given_in_figures():
+    write_history("a", costs=lambda minute: {stack: cost * 2 ** (minute / 30) for stack, cost in USUAL.items()})
+    first, last = re.search(r"was (\S+) s per second in the first quarter, and (\S+) s", run("sprep", "--history", "a").stdout).groups()
+    assert float(last) / float(first) == pytest.approx(2, rel=0.03)
+
+
+def test_spdiff_refuses_a_range_in_which_nothing_was_recorded():
+    write_history("a", count=3)
+    assert "the new side: nothing was recorded" in refused("spdiff", "--base-time", ":2m", "--time", "2027-02-01", "--fail-above", 5, "a")
+    assert "the base side: nothing was recorded" in refused("spdiff", "--base-time", "2026-02-01", "--time", ":2m", "a")
+    assert "2027-02-30" in refused("sprep", "--time", "2027-02-30", "a")
+
+
 def test_files_their_merge_and_foreign_files_have_the_same_history():
     write_history("a", costs=SLOWER_LOOKUP)
     run("spmerge", "-o", "sum", "a")
@@ -103,6 +130,11 @@ def test_memory_growth_and_incidents_are_placed():
     write_history("a", options=options)
     assert changes("a") == [("[memory]", 15), ("[quota]", 5)]
     assert [row["anonymous"] >> 20 for row in Report("--memory", "a", "--time", "16m:18m").rows] == [103, 106]
+
+
+def test_a_rise_from_the_first_reading_is_listed_apart():
+    write_history("a", options=lambda minute: {"comments": [memory_comment(NOON + 60 * SECOND * minute, 100 + 3 * min(minute, 20))]})
+    assert changes("a") == [("[start-up]", 0)]
 
 
 def test_a_long_history_is_in_the_page_without_its_timeline():

@@ -69,7 +69,7 @@ def test_a_process_that_is_killed_for_memory_is_said_to_be(engine, how):
             if how == "child" and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15):
                 pytest.skip("a child's status needs Linux 6.15")
             run("sprec", "--engine", engine, *(["sh", "-c", '"$@"; true', "sh"] if how == "child" else []), *command, status=None, stdin=subprocess.DEVNULL)
-    assert "OOM killer killed service" in Report().warnings["oom"] and "[oom]" in [row["name"] for row in Report("--history").rows]
+    assert re.search("^service .* OOM killer .* out of memory", Report().warnings["oom"]) and "[oom]" in [row["name"] for row in Report("--history").rows]
 
 
 def test_a_quota_is_placed_in_the_history():
@@ -78,3 +78,27 @@ def test_a_quota_is_placed_in_the_history():
     report = Report("--history", "profiles")
     first = Decoded(min(Path("profiles").iterdir())).fields[9][0]
     assert "quota" in report.warnings and report.row("[quota]")["start"] >= first + 0.35e9
+
+
+def test_the_services_own_crash_is_an_incident(engine):
+    run("sprec", "--engine", engine, "--every", 0.1, "sh", "-c", "ulimit -c 0; sleep 0.15; kill -SEGV $$", status=None)
+    report = Report("--history", "profiles")
+    assert report.row("[crashed]") and "signal" in report.warnings and "crashed" not in report.warnings
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_recording_outlasts_a_folder_that_cannot_be_written(is_long):
+    folder = Path("profiles")
+    folder.symlink_to("disk")
+    Path("disk").mkdir()
+    with background("sprec", "--every", 0.1, "cat", stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as recorder:
+        wait_for(lambda: list(folder.glob("*.gz")))
+        Path("disk").rename("away")
+        assert any(("are lost" if is_long else "the recording goes on") in line for line in recorder.stderr)
+        count = len(list(Path("away").glob("*.gz")))
+        Path("away").rename("disk")
+        wait_for(lambda: len(list(folder.glob("*.gz"))) > count + 2)
+        errors = recorder.communicate()[1]
+    spans = [(fields[9][0], fields[10][0]) for fields in (Decoded(path).fields for path in sorted(folder.glob("*.gz")))]
+    has_gap = any(later[0] - sum(earlier) > 10**7 for earlier, later in zip(spans, spans[1:]))
+    assert (has_gap, "intervals were lost" in errors, recorder.returncode) == (is_long, is_long, 125 * is_long)

@@ -191,11 +191,16 @@ Test(history, memory_grows_only_where_it_leaks)
                                                  llround(0x1p20 * (size_at(shape, (double)minute) +
                                                                    fabs(draw_normal(&random))))}));
         assert_ok(ramps_find(&process, 0, INT64_MAX, &ramps));
-        cr_assert_eq(ramps.count, shape >= LEAK, "shape %d has %zu", shape, ramps.count);
+        size_t leaks = 0;
         vec_each (ramp, &ramps) {
+            if (may_be_start_up(ramp))
+                continue;
+            leaks++;
             cr_assert(ramp->goes_on && !ramp->began_earlier);
             cr_assert_float_eq((double)(ramp->start_us * NS_PER_US) / MINUTE_NS, 6000, 120);
         }
+        cr_assert_eq(leaks, shape >= LEAK, "shape %d has %zu", shape, leaks);
+        cr_assert(shape != START_UP || ramps.count == 1);
         vec_free(&process.readings);
     }
 }

@@ -210,6 +210,9 @@ static sp_error *gate_on_calls(struct diff *diff)
     if (!comparison->timed_function)
         return error_coded("no-calls",
                            error_argument("--gate needs runs that all time the same function"));
+    if (comparison->compares_rates && comparison->headline == MEASURE_CALLS)
+        return error_argument("--gate calls needs whole runs; in intervals, the number of calls "
+                              "follows the load");
     return error_argument("--gate has nothing to check: some run has %s",
                           comparison->headline == MEASURE_CALLS ? "uncounted calls"
                                                                 : "no timed call");

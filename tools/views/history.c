@@ -120,11 +120,12 @@ static void add_total_sentence(struct history_sheet *own, const struct history_c
         text_printf(&text, " (%+.0f%%)", 100 * (totals[LATER] / totals[EARLIER] - 1));
     bool grew = change->load_factor > 1;
     if (change->verdict == TOTAL_UNEXPLAINED)
-        text_add(&text, ". There are too few samples to tell load from a function");
+        text_add(&text, ". The samples cannot tell load from a slower function");
     else if (change->verdict == TOTAL_BY_LOAD)
-        text_printf(&text, ". %s functions %s together, as with %s",
-                    change->functions.count ? "The other" : "The", grew ? "grew" : "fell",
-                    grew ? "more load or a slower machine" : "less load or a faster machine");
+        text_printf(&text, ". Most %sfunctions %s together, as with %s",
+                    change->functions.count ? "other " : "", grew ? "grew" : "fell",
+                    grew ? "more load or a slower machine"
+                         : "less load, more waiting or a faster machine");
     if (lround(change->recordings[EARLIER]) != lround(change->recordings[LATER]))
         text_printf(&text, ". The number of recordings went from %.0f to %.0f",
                     change->recordings[EARLIER], change->recordings[LATER]);
@@ -135,7 +136,12 @@ static void add_total_sentence(struct history_sheet *own, const struct history_c
 static void add_build_sentence(struct sheet *sheet, const struct history_change *change)
 {
     const char *id = change->new_binary ? strrchr(change->new_binary, ' ') : NULL;
-    if (id)
+    if (id && change->replaced_binary)
+        sheet_sentence(sheet, STYLE_WARM, "The binary %.*s took the place of %.*s then.",
+                       (int)(id - change->new_binary), change->new_binary,
+                       (int)(strrchr(change->replaced_binary, ' ') - change->replaced_binary),
+                       change->replaced_binary);
+    else if (id)
         sheet_sentence(sheet, STYLE_WARM, "The binary %.*s changed then; its new build id is%s.",
                        (int)(id - change->new_binary), change->new_binary, id);
     else
@@ -208,15 +214,17 @@ static void add_change(struct history_sheet *own, const struct history_change *c
 static int compare_ramps(const void *left, const void *right)
 {
     const struct ramp *a = left, *b = right;
-    return 2 * COMPARE(b->sizes[LATER] - b->sizes[EARLIER], a->sizes[LATER] - a->sizes[EARLIER]) +
+    return 4 * COMPARE(may_be_start_up(a), may_be_start_up(b)) +
+           2 * COMPARE(b->sizes[LATER] - b->sizes[EARLIER], a->sizes[LATER] - a->sizes[EARLIER]) +
            COMPARE(a->start_us, b->start_us);
 }
 
 static void add_ramp(struct history_sheet *own, const struct ramp *ramp)
 {
     struct sheet *sheet = &own->report->sheet;
-    struct change_row row = {{.name = "[memory]"},
-                             "memory",
+    const char *kind = may_be_start_up(ramp) ? "start-up" : "memory";
+    struct change_row row = {{.name = sheet_printf(sheet, "[%s]", kind)},
+                             kind,
                              .start = own->origin_ns + ramp->start_us * NS_PER_US,
                              .before = llround(ramp->sizes[EARLIER]),
                              .after = llround(ramp->sizes[LATER]),
@@ -226,11 +234,16 @@ static void add_ramp(struct history_sheet *own, const struct ramp *ramp)
     sheet_sentence(
         sheet, STYLE_NONE, "%s: the anonymous memory of %s (process %u) %s, from %s to %s in %s%s.",
         time_text(own, row.start), ramp->process->name, ramp->process->pid,
-        ramp->began_earlier ? "was already growing" : "began to grow",
+        ramp->began_earlier ? "was growing when first seen" : "began to grow",
         format_value(ramp->sizes[EARLIER], "bytes").text,
         format_value(ramp->sizes[LATER], "bytes").text,
         format_value((double)(ramp->end_us - ramp->start_us) * NS_PER_US, "nanoseconds").text,
-        ramp->goes_on ? ", and was still growing when last seen" : ", and then stayed level");
+        ramp->goes_on
+            ? ", and was still growing when last seen"
+            : sheet_printf(sheet, ", and then stayed level for %s",
+                           format_value((double)(ramp->level_until_us - ramp->end_us) * NS_PER_US,
+                                        "nanoseconds")
+                               .text));
 }
 
 static int compare_incidents(const void *left, const void *right)
@@ -277,6 +290,36 @@ static sp_error *add_incidents(struct history_sheet *own)
     return NULL;
 }
 
+static struct formatted mean_total(const struct history_sheet *own, size_t first, size_t count)
+{
+    double sum = 0, seconds = 0;
+    for (const struct bin *bin = own->bins.list.items + first; count--; bin++) {
+        sum += bin->total * bin_seconds(bin);
+        seconds += bin_seconds(bin);
+    }
+    return format_value(sum / seconds, own->report->view->stacks.type.unit);
+}
+
+static void add_no_change(struct history_sheet *own)
+{
+    struct sheet *sheet = &own->report->sheet;
+    size_t count = own->bins.list.count, quarter = count / 4;
+    sheet_section(sheet);
+    if (count <= 2 * (size_t)MIN_STEP_SIDE) {
+        sheet_sentence(sheet, STYLE_NONE, "Finding changes takes at least %d intervals.",
+                       2 * MIN_STEP_SIDE + 1);
+        return;
+    }
+    sheet_sentence(sheet, STYLE_NONE,
+                   "No step of %.0f%% of the total or more stands out from the noise%s. Drift and "
+                   "spikes are not sought; the total was %s per second in the first quarter, and "
+                   "%s in the last.",
+                   100 * MIN_CHANGE_SHARE,
+                   own->is_wanted.count ? " and the load, in the matching functions" : "",
+                   mean_total(own, 0, quarter).text,
+                   mean_total(own, count - quarter, quarter).text);
+}
+
 static sp_error *add_findings(struct history_sheet *own)
 {
     struct sheet *sheet = &own->report->sheet;
@@ -284,23 +327,14 @@ static sp_error *add_findings(struct history_sheet *own)
     for (size_t i = 0; i < own->changes.count; i++)
         if (own->is_shown.items[i])
             add_change(own, &own->changes.items[i], ++shown);
-    if (!own->changes.count) {
-        sheet_section(sheet);
-        if (own->bins.list.count > 2 * (size_t)MIN_STEP_SIDE)
-            sheet_sentence(sheet, STYLE_NONE,
-                           "No step of %.0f%% of the total or more stands out from the noise. A "
-                           "gradual drift is not sought.",
-                           100 * MIN_CHANGE_SHARE);
-        else
-            sheet_sentence(sheet, STYLE_NONE, "Finding changes takes at least %d intervals.",
-                           2 * MIN_STEP_SIDE + 1);
-    }
+    if (!own->changes.count)
+        add_no_change(own);
     sheet_more(sheet, own->changes.count - shown, "smaller changes");
     if (ramps)
         sheet_heading(sheet, "Memory");
     for (size_t i = 0; i < ramps; i++)
         add_ramp(own, &own->ramps.items[i]);
-    sheet_more(sheet, own->ramps.count - ramps, "that grew less");
+    sheet_more(sheet, own->ramps.count - ramps, "processes that grew");
     return add_incidents(own);
 }
 
@@ -379,9 +413,12 @@ static sp_error *fill_history(struct report *report)
     TRY(history_changes_find(own.history, &own.bins, own.is_wanted.items, &own.changes));
     TRY(choose_largest(&own));
     TRY(find_ramps(&own));
-    sheet_sentence(&report->sheet, STYLE_NONE, "From %s to %s %s, in %s %s.",
-                   time_text(&own, own.extent.from_ns), time_text(&own, own.extent.to_ns),
-                   clock_format(own.extent.to_ns, "%Z").text,
+    sheet_sentence(&report->sheet, STYLE_NONE, "From %s%s to %s %s, in %s %s.",
+                   time_text(&own, own.extent.from_ns),
+                   clock_zone_ns(own.extent.from_ns) == clock_zone_ns(own.extent.to_ns)
+                       ? ""
+                       : clock_format(own.extent.from_ns, " %Z").text,
+                   time_text(&own, own.extent.to_ns), clock_format(own.extent.to_ns, "%Z").text,
                    format_value((double)own.history->slices.count, "").text,
                    own.history->is_cut              ? "parts"
                    : own.history->slices.count == 1 ? "interval"

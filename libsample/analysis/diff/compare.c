@@ -103,11 +103,13 @@ static sp_error *measure_intervals(const struct side *side, double *extent)
         time_range_on_clock(selected_range(&entry->stacks.selection), intervals.origin_ns);
     if (!is_level_metric_name(entry->stacks.type.name)) {
         *extent = (double)intervals_cover(&intervals, range.from_ns, range.to_ns).covered_ns;
-        return NULL;
+    } else {
+        vec_each (span, &intervals.list)
+            *extent += span->start_ns < range.to_ns && span->end_ns > range.from_ns;
     }
-    vec_each (span, &intervals.list)
-        *extent += span->start_ns < range.to_ns && span->end_ns > range.from_ns;
-    return NULL;
+    return *extent > 0 || !intervals.list.count
+               ? NULL
+               : error_argument("nothing was recorded in its range of time");
 }
 
 /* A service has no end, so the lengths of two recordings of it say nothing about its speed. */
@@ -115,7 +117,8 @@ static sp_error *equalize_lengths(struct comparison *comparison, struct warnings
 {
     double extents[2];
     for (int side = BASE; side <= NEW; side++)
-        TRY(measure_intervals(&comparison->sides[side], &extents[side]));
+        TRY(error_context(measure_intervals(&comparison->sides[side], &extents[side]),
+                          "the %s side", side_name(side)));
     if (extents[BASE] <= 0 || extents[NEW] <= 0)
         return NULL;
     comparison->compares_rates = true;

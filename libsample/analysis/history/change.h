@@ -18,7 +18,7 @@ struct changed_function {
 enum total_verdict {
     TOTAL_EXPLAINED,   /* by the functions, or it did not change */
     TOTAL_BY_LOAD,     /* the others changed together */
-    TOTAL_UNEXPLAINED, /* there are too few samples to tell */
+    TOTAL_UNEXPLAINED, /* there are too few samples or functions to tell */
 };
 
 struct history_change {
@@ -33,7 +33,8 @@ struct history_change {
     double load_factor; /* by which the unchanged functions grew */
     double size;        /* per second, for ranking */
 
-    const char *new_binary; /* "NAME BUILD-ID" of one that was replaced then, or NULL */
+    const char *new_binary;      /* "NAME BUILD-ID" of one that replaced another then, or NULL */
+    const char *replaced_binary; /* that other one, if its name differs */
     bool has_binaries, was_restarted;
     double recordings[2];
 };

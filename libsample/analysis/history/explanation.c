@@ -1,5 +1,7 @@
 #include "explanation.h"
 
+#include "builds.h"
+
 #include "libsample/analysis/diff/student.h"
 
 #include <math.h>
@@ -109,7 +111,8 @@ static int compare_votes(const void *left, const void *right)
 }
 
 /* The factor by which most functions grew: a median, weighted by each one's precision. "No change"
- * gets as many votes as the largest function, which therefore cannot pass for the load alone. */
+ * gets as many votes as the largest function, and wins a tie, so that one cannot pass for the load.
+ */
 static sp_error *find_common_factor(struct explanation *explanation)
 {
     SCOPED_VEC(struct vote) votes = {0};
@@ -130,7 +133,7 @@ static sp_error *find_common_factor(struct explanation *explanation)
     vec_sort(&votes, compare_votes);
     const struct vote *vote = votes.items;
     for (double left = (sum + unchanged.weight) / 2 - vote->weight;
-         left > 0 && vote < vec_last(&votes);)
+         (left > 0 || (left == 0 && vote->factor < 1)) && vote < vec_last(&votes);)
         left -= (++vote)->weight;
     explanation->common_factor = vote->factor;
     return NULL;
@@ -242,57 +245,21 @@ static void judge_total(struct explanation *explanation, bool considers_load)
     double step = change->totals[LATER] - change->totals[EARLIER];
     if (!change->total_stepped || !considers_load)
         return;
+    /* The step's own figures are free of the drift that lies between the two windows. */
+    change->load_factor = explanation->common_factor * change->totals[LATER] /
+                          change->totals[EARLIER] * means[EARLIER] / means[LATER];
+    double by_load = (change->load_factor - 1) * change->totals[EARLIER];
+    bool is_load = isfinite(by_load) && by_load / step > 0.5;
     if (change->functions.count) {
-        /* The step's own figures are free of the drift that lies between the two windows. */
-        change->load_factor = explanation->common_factor * change->totals[LATER] /
-                              change->totals[EARLIER] * means[EARLIER] / means[LATER];
-        double by_load = (change->load_factor - 1) * change->totals[EARLIER];
-        change->verdict =
-            isfinite(by_load) && by_load / step > 0.5 ? TOTAL_BY_LOAD : TOTAL_EXPLAINED;
+        change->verdict = is_load ? TOTAL_BY_LOAD : TOTAL_EXPLAINED;
         return;
     }
     /* Had half of the total caused the step, its share would have moved by half the step. */
     double shift = fabs(step) / fmax(change->totals[EARLIER], change->totals[LATER]) / 2,
            error = standard_error(explanation, (struct share[]){{0.5, 0.25}, {0.5, 0.25}});
-    change->verdict = shift > 2 * error ? TOTAL_BY_LOAD : TOTAL_UNEXPLAINED;
-    change->load_factor = change->totals[LATER] / change->totals[EARLIER];
+    change->verdict =
+        is_load && shift > explanation->critical * error ? TOTAL_BY_LOAD : TOTAL_UNEXPLAINED;
     change->size = fabs(step);
-}
-
-static sp_error *list_run_facts(const struct explanation *explanation, int side, id_vec *binaries,
-                                id_vec *runs)
-{
-    each_bin (bin, explanation, side)
-        each_part (part, explanation->bins, bin) {
-            if (!ids_contain(runs, part->slice->run))
-                TRY(vec_push(runs, part->slice->run));
-            for (size_t i = 0; i < part->slice->binary_count; i++)
-                if (!ids_contain(binaries, part->slice->binaries[i]))
-                    TRY(vec_push(binaries, part->slice->binaries[i]));
-        }
-    return NULL;
-}
-
-static sp_error *compare_builds(const struct explanation *explanation)
-{
-    const struct interner *strings = &explanation->history->strings;
-    struct history_change *change = explanation->change;
-    SCOPED_MEMORY id_vec old = {0}, new = {0}, old_runs = {0}, new_runs = {0};
-    TRY(list_run_facts(explanation, EARLIER, &old, &old_runs));
-    TRY(list_run_facts(explanation, LATER, &new, &new_runs));
-    change->has_binaries = old.count && new.count;
-    vec_each (binary, &new) {
-        const char *text = interned(strings, *binary);
-        size_t size = (size_t)(strrchr(text, ' ') - text) + 1;
-        vec_each (earlier, &old)
-            if (!ids_contain(&old, *binary) &&
-                strncmp(interned(strings, *earlier), text, size) == 0 &&
-                (!change->new_binary || strcmp(text, change->new_binary) < 0))
-                change->new_binary = text;
-    }
-    change->was_restarted =
-        old_runs.count == 1 && new_runs.count == 1 && old_runs.items[0] != new_runs.items[0];
-    return NULL;
 }
 
 sp_error *explain_change(const struct cost_history *history, const struct bins *bins,
@@ -316,5 +283,5 @@ sp_error *explain_change(const struct cost_history *history, const struct bins *
     TRY(name_functions(&explanation, first));
     TRY(name_functions(&explanation, -first));
     judge_total(&explanation, !wanted);
-    return compare_builds(&explanation);
+    return compare_builds(history, bins, change);
 }

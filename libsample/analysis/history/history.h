@@ -5,6 +5,7 @@
  *   bins        puts the intervals of all recordings on one axis, as rates
  *   steps       finds the steps in a series of plain numbers
  *   changes     looks for steps in the total and in each function's share, and explains them
+ *   builds      tells whether a binary was replaced at a change
  *   ramps       finds when a process's memory began to grow
  */
 #pragma once

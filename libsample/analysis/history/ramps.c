@@ -100,11 +100,12 @@ static sp_error *find_from(const struct sampled_sizes *series, size_t first, siz
                         series->start_us + llround((double)fit.start * series->step_us),
                         series->start_us + llround((double)fit.end * series->step_us),
                         {series->sizes[fit.start], fit.level + fit.rise},
+                        .level_until_us =
+                            series->start_us + llround((double)(limit - 1) * series->step_us),
                         .began_earlier = fit.start < edge,
                         .goes_on = fit.end + edge >= series->count};
     /* One reading at the end may be a spike. */
-    if (!is_growth(series->sizes, first, limit, &fit) || (ramp.began_earlier && !ramp.goes_on) ||
-        fit.start + edge + 1 >= series->count)
+    if (!is_growth(series->sizes, first, limit, &fit) || fit.start + edge + 1 >= series->count)
         return NULL;
     *next = fit.start;
     return vec_push(ramps, ramp);

@@ -12,6 +12,7 @@ enum {
 };
 #define MAD_TO_SIGMA 1.4826
 #define SPIKE_SIGMAS 3
+#define REPEATED_SHARE 0.5
 #define MAX_CORRELATION 0.95
 /* Where no slope is this clear, the plain difference of means counts, which is twice as precise.
  * The jump beside the slope must still be that clear. */
@@ -30,6 +31,7 @@ struct fit {
     double slope, noise;
     double jumps[2], factors[2]; /* without and with the slope; variance per unit of noise */
     bool is_seasonal;            /* the other days' jumps have been subtracted */
+    int repeats;                 /* the other days that have the same jump */
     double strength;
 };
 
@@ -207,6 +209,8 @@ static struct fit fit_against_other_days(const struct search *search, size_t at,
         jumps[1][count++] = other.jumps[1];
     }
     fit.is_seasonal = count >= 2;
+    for (size_t i = 0; i < count; i++)
+        fit.repeats += jumps[1][i] / fit.jumps[1] > REPEATED_SHARE;
     for (int i = 0; fit.is_seasonal && i < 2; i++) {
         fit.jumps[i] -= typical_jump(jumps[i], count);
         fit.factors[i] *= 1 + 1 / (double)count;
@@ -303,7 +307,7 @@ static sp_error *search_scale(struct search *search, size_t scale)
         has_scale_noise = true;
         fit = fit_against_other_days(search, at, window);
         if ((!fit.is_seasonal && window > MAX(series->straight_reach, (size_t)2 * MIN_WINDOW)) ||
-            fabs(fit.jumps[1]) < series->min_step ||
+            fit.repeats >= 2 || fabs(fit.jumps[1]) < series->min_step ||
             strength_of(search, &fit, least, scale_noise) < critical ||
             (window > MIN_WINDOW &&
              fit_against_other_days(search, at, window / 2).jumps[1] / fit.jumps[1] < 0.5))

@@ -4,6 +4,7 @@
  * At every point and several scales, a line with a jump is fitted to the windows on both sides. The
  * point itself is left out, since a change falls within some interval. Where other days have the
  * same time, their median jump is subtracted: it comes from the cycle's shape, or from a daily job.
+ * A jump that two other days repeat is no change, even if the rest lack it.
  *
  * A jump counts if it is large against each of four measures of noise: the sampling error, the
  * series' scatter from point to point, the fit's residuals with their autocorrelation, and the

@@ -34,6 +34,10 @@ static bool parse_end(const char *text, size_t size, struct clock_time *time)
         return false;
     snprintf(copy, sizeof copy, "%.*s", (int)size, text);
     time->has_date = strspn(at, "0123456789") == 4 && take(&at, "%F", &time->fields);
+    struct tm normalized = time->fields;
+    timegm(&normalized);
+    if (time->has_date && normalized.tm_mday != time->fields.tm_mday)
+        return false;
     at += time->has_date && *at == 'T';
     /* The second form is that of the files' names. */
     bool has_seconds =
@@ -115,6 +119,12 @@ sp_error *clock_range_parse(const char *text, struct clock_range recorded,
     *range = (struct clock_range){0, INT64_MAX};
     if (!is_open(&ends[0]))
         range->from_ns = last_before(&ends[0], recorded.to_ns);
+    struct tm start;
+    if (ends[0].has_time && !ends[0].has_zone && range->from_ns > 0 &&
+        localtime_r(&(time_t){range->from_ns / NS_PER_S}, &start) &&
+        start.tm_hour != ends[0].fields.tm_hour && ends[0].fields.tm_sec < 60)
+        return error_coded(
+            "time", error_argument("'%s' starts at a time that the local clock skips", text));
     if (!is_open(&ends[1]))
         range->to_ns = first_after(
             &ends[1],

@@ -118,8 +118,10 @@ static sp_error *add_quota(const struct summary *summary)
 
 static sp_error *add_note(const struct summary *summary, struct note note)
 {
-    if (equal(note.code, "oom") || equal(note.code, "child-crashed"))
+    if (equal(note.code, "oom") || ends_with(note.code, "crashed"))
         TRY(incident_add(summary->profile, note.code, note.message));
+    if (equal(note.code, "crashed") && summary->session->command.signal)
+        return NULL; /* the outcome gives that warning */
     return WARN(summary, note.code, note.alerts > 1 ? "%s (the first of %zu such cases)" : "%s",
                 note.message, note.alerts);
 }
