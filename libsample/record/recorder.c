@@ -9,6 +9,7 @@ void recorder_free(struct recorder *recorder)
     event_queue_free(&recorder->queue);
     pythons_free(&recorder->pythons);
     vec_free(&recorder->processes);
+    vec_free(&recorder->excluded);
     vec_free(&recorder->traced_processes);
     vec_free(&recorder->watched);
     vec_free(&recorder->command_environment);

@@ -53,6 +53,7 @@ struct recorder {
     const struct task_table *task_table;
     struct connection *tracer; /* while one follows every recorded thread; else NULL */
     id_vec processes;          /* to attach to; empty for a command */
+    id_vec excluded;           /* older descendants of those, and the recorder itself */
     id_vec traced_processes;   /* beside perf; the tracer samples their short waits */
     struct pythons pythons;
     struct event_queue queue;

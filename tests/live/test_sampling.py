@@ -184,6 +184,28 @@ def test_attaching_follows_new_threads_and_leaves_the_process_as_it_was(sprec):
         assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text() and state_of(target.pid) in "RSD"
 
 
+FORKS_WORKERS = """
+import os, sys, time
+print(flush=True)
+sys.stdin.readline()
+for _ in range(6):
+    time.sleep(0.003)
+    if not os.fork():
+        time.sleep(0.4)
+        while time.process_time() < 0.04: sum(range(1000))
+        os._exit(0)
+for _ in range(6): os.wait()
+"""
+
+
+def test_attaching_finds_the_workers_that_start_meanwhile(sprec):
+    with background(*sprec[: sprec.index("sprec")], "/usr/bin/python3", "-c", FORKS_WORKERS, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        target.stdin.close()
+        run(*sprec, "--no-python", "--descendants", "-p", target.pid)
+    assert sum(row["self"] > 1e7 for row in Report("--by-label", "pid").rows if row["name"].isdigit() and row["name"] != str(target.pid)) == 6
+
+
 def test_attaching_ends_with_the_process_and_fails_no_call(sprec):
     with background(*sprec[: sprec.index("sprec")], compiled("stress.c"), "blocking") as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "stress\n")

@@ -223,6 +223,19 @@ sp_error *list_descendants(const id_vec *roots, id_vec *pids)
     return NULL;
 }
 
+sp_error *adopt_descendants(id_vec *known, const id_vec *excluded)
+{
+    SCOPED_MEMORY id_vec found = {0}, unwanted = {0};
+    if (known->count)
+        TRY(list_descendants(known, &found));
+    if (found.count)
+        TRY(list_descendants(excluded, &unwanted));
+    vec_each (pid, &found)
+        if (!ids_contain(excluded, *pid) && !ids_contain(&unwanted, *pid))
+            TRY(vec_push(known, *pid));
+    return NULL;
+}
+
 bool process_cpu_time(uint32_t pid, int64_t *ns)
 {
     clockid_t clock;

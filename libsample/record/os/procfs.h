@@ -75,6 +75,9 @@ MUST_USE sp_error *list_tasks(uint32_t pid, id_vec *ids);
 MUST_USE sp_error *list_children(uint32_t pid, uint32_t tid, id_vec *pids);
 /* Appends the descendants of `roots`, excluding the roots. */
 MUST_USE sp_error *list_descendants(const id_vec *roots, id_vec *pids);
+/* Adds to `known` their other descendants, except the excluded ones and theirs. Those were born
+ * while the recorder was attaching, and would otherwise be missed for good. */
+MUST_USE sp_error *adopt_descendants(id_vec *known, const id_vec *excluded);
 /* The exact total of all threads. *ns is unchanged if the process is gone. */
 bool process_cpu_time(uint32_t pid, int64_t *ns);
 /* In bytes; `file` includes shared memory. False if the process is gone, or has no memory. */

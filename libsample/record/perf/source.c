@@ -147,15 +147,18 @@ static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denie
     return fit_stack_size(&perf->samples);
 }
 
-/* A thread that starts during the attach may or may not inherit the counters, so retry. */
+/* A thread or process that starts during the attach may or may not inherit the counters, so retry.
+ */
 static sp_error *open_streams(struct perf *perf, id_vec *threads, bool *denied)
 {
     SCOPED_MEMORY id_vec after = {0};
+    struct recorder *recorder = perf->samples.recorder;
     for (int attempt = 1;; attempt++) {
         TRY(stream_open(&perf->samples, threads, denied));
         if (perf->tasks.rings.count)
             TRY(stream_open(&perf->tasks, threads, denied));
-        TRY(list_target_threads(perf->samples.recorder, &after));
+        TRY(adopt_descendants(&recorder->processes, &recorder->excluded));
+        TRY(list_target_threads(recorder, &after));
         perf->racing_tid = 0;
         for (size_t i = 0; i < after.count; i++)
             if ((i >= threads->count || after.items[i] != threads->items[i]) &&
@@ -165,7 +168,7 @@ static sp_error *open_streams(struct perf *perf, id_vec *threads, bool *denied)
             return NULL;
         stream_close_counters(&perf->samples);
         stream_close_counters(&perf->tasks);
-        TRY(list_target_threads(perf->samples.recorder, threads));
+        TRY(list_target_threads(recorder, threads));
     }
 }
 
@@ -239,12 +242,13 @@ static sp_error *start(struct source *source)
         TRY(periods_add_command(&perf->periods, (uint32_t)recorder->command->pid));
     /* Enable first, so that no change after the snapshot below is missed. */
     TRY(stream_enable(&perf->tasks));
-    int64_t now = monotonic_ns();
     SCOPED_MEMORY id_vec all = {0};
     if (recorder->options->whole_machine)
         TRY(list_tasks(0, &all));
     if (!perf->tasks.rings.count)
         TRY(stream_enable(&perf->samples));
+    TRY(adopt_descendants(&recorder->processes, &recorder->excluded));
+    int64_t now = monotonic_ns();
     vec_each (pid, recorder->options->whole_machine ? &all : &recorder->processes)
         TRY(synthesize_process(recorder, *pid, now));
     if (recorder->sampling.sees_kernel)
@@ -379,8 +383,9 @@ static sp_error *stop(struct source *source)
     TRY(prompt_readers_collect(&perf->prompt_readers, monotonic_ns()));
     TRY(count(source));
     if (perf->racing_tid && task_status_field(perf->racing_tid, "Tgid", 10))
-        TRY(recorder_note(recorder, "threads",
-                          "some threads were not followed: they started too fast to attach to"));
+        TRY(recorder_note(
+            recorder, "threads",
+            "some threads or processes may be missing: they started too fast to attach to"));
     double biased_ms = BIASED_PERIODS * (double)period / NS_PER_MS;
     if (period && !perf->tasks.rings.count && !recorder->options->whole_machine &&
         periods_needed_varying(&perf->periods))

@@ -125,10 +125,12 @@ sp_error *connection_trace_all(struct connection *connection, struct tracer_setu
     setup.follows_command = follows_command;
     setup.process_count = (uint32_t)pids.count;
     setup.named_count = follows_command ? 1 : (uint32_t)recorder->options->pids.count;
+    setup.excluded_count = (uint32_t)recorder->excluded.count;
     SCOPED_MEMORY byte_vec message = {0};
     TRY(vec_push(&message, REQUEST_ENGINE));
     TRY(vec_append(&message, &setup, sizeof setup));
     TRY(vec_append(&message, pids.items, pids.count * sizeof *pids.items));
+    TRY(vec_append(&message, recorder->excluded.items, setup.excluded_count * sizeof *pids.items));
     sp_error *error = connection_request(connection, message.items, message.count);
     if (!error && !connection->has_closed) {
         recorder->tracer = connection;

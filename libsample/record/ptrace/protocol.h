@@ -30,7 +30,8 @@ struct tracer_setup {
     bool places_breakpoints;
     bool follows_command; /* the only process is the command, which has yet to call exec */
     uint32_t process_count;
-    uint32_t named_count; /* the first processes; failing to attach to one of them is an error */
+    uint32_t named_count;    /* the first processes; failing to attach to one of them is an error */
+    uint32_t excluded_count; /* their ids follow those of the processes */
 };
 
 enum { MAX_ENTRIES = 3 }; /* of a function and its clones; one breakpoint is left for the exit */

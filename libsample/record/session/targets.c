@@ -32,15 +32,9 @@ sp_error *targets_find(struct targets *targets)
     }
     vec_each (process, &targets->attached)
         TRY(vec_push(&recorder->processes, process->pid));
-    return NULL;
-}
-
-static bool is_excluded(const struct targets *targets, uint32_t pid)
-{
     vec_each (process, &targets->excluded)
-        if (process->pid == pid)
-            return true;
-    return pid == (uint32_t)getpid();
+        TRY(vec_push(&recorder->excluded, process->pid));
+    return vec_push(&recorder->excluded, (uint32_t)getpid());
 }
 
 void targets_start(struct targets *targets)
@@ -55,7 +49,7 @@ void targets_start(struct targets *targets)
         struct task_status status;
         process->has_attached_parent = task_status_read(process->pid, 0, &status) &&
                                        (ids_contain(&targets->recorder->processes, status.parent) ||
-                                        is_excluded(targets, status.parent));
+                                        ids_contain(&targets->recorder->excluded, status.parent));
     }
     vec_each (process, &targets->excluded)
         usage_of_process(process->pid, true, &process->at_start);
@@ -72,7 +66,7 @@ sp_error *targets_list(const struct targets *targets, id_vec *pids)
     TRY(list_descendants(&recorder->processes, &descendants));
     TRY(vec_append(pids, recorder->processes.items, recorder->processes.count));
     vec_each (pid, &descendants)
-        if (!is_excluded(targets, *pid))
+        if (!ids_contain(&recorder->excluded, *pid))
             TRY(vec_push(pids, *pid));
     return NULL;
 }

@@ -84,15 +84,25 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     if ((service->child_signals = signalfd(-1, &child, SFD_NONBLOCK)) < 0)
         return error_system("cannot watch for signals");
     TRY(offcpu_sampler_start(&tracer->offcpu_sampler, tracer->recorder));
-    SCOPED_MEMORY uint32_t *pids = NULL;
-    TRY(allocate(pids, setup->process_count));
-    if (!read_from_recorder(pids, setup->process_count * sizeof *pids))
+    SCOPED_MEMORY id_vec pids = {0}, excluded = {0};
+    TRY(vec_extend_to(&pids, setup->process_count));
+    TRY(vec_extend_to(&excluded, setup->excluded_count));
+    if (!read_from_recorder(pids.items, pids.count * sizeof *pids.items) ||
+        !read_from_recorder(excluded.items, excluded.count * sizeof *excluded.items))
         return error_system("cannot read the processes to trace");
     wake_promptly();
     schedule_draw(&tracer->schedule, monotonic_ns(), setup->period_ns, &tracer->random);
     TRY(preemptors_start(&tracer->preemptors, &tracer->schedule, !setup->only_follows));
-    for (uint32_t i = 0; i < setup->process_count; i++)
-        TRY(tracer_attach(tracer, pids[i], i < setup->named_count));
+    /* This ends, since a seized process stops when it forks, and its child does too. */
+    for (size_t i = 0; i < pids.count; i++) {
+        sp_error *error = tracer_attach(tracer, pids.items[i], i < setup->named_count);
+        if (i < setup->process_count)
+            TRY(error);
+        else if (!succeeded(error))
+            TRY(vec_push(&excluded, pids.items[i]));
+        if (i + 1 == pids.count && !setup->follows_command)
+            TRY(adopt_descendants(&pids, &excluded));
+    }
     return NULL;
 }
 
