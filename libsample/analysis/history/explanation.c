@@ -29,6 +29,7 @@ struct explanation {
     double totals[2], samples[2];
     double counts[2]; /* of bins; less if their weights differ */
     double critical, common_factor;
+    size_t voters; /* functions with a self cost on both sides; one alone cannot show load */
     VEC(struct changed_function) found;
 };
 
@@ -111,7 +112,7 @@ static int compare_votes(const void *left, const void *right)
 }
 
 /* The factor by which most functions grew: a median, weighted by each one's precision. "No change"
- * gets as many votes as the largest function, and wins a tie, so that one cannot pass for the load.
+ * gets as many votes as the largest function, which therefore cannot pass for the load alone.
  */
 static sp_error *find_common_factor(struct explanation *explanation)
 {
@@ -129,11 +130,12 @@ static sp_error *find_common_factor(struct explanation *explanation)
         unchanged.weight = fmax(unchanged.weight, weight);
         sum += weight;
     }
+    explanation->voters = votes.count;
     TRY(vec_push(&votes, unchanged));
     vec_sort(&votes, compare_votes);
     const struct vote *vote = votes.items;
     for (double left = (sum + unchanged.weight) / 2 - vote->weight;
-         (left > 0 || (left == 0 && vote->factor < 1)) && vote < vec_last(&votes);)
+         left > 0 && vote < vec_last(&votes);)
         left -= (++vote)->weight;
     explanation->common_factor = vote->factor;
     return NULL;
@@ -245,20 +247,22 @@ static void judge_total(struct explanation *explanation, bool considers_load)
     double step = change->totals[LATER] - change->totals[EARLIER];
     if (!change->total_stepped || !considers_load)
         return;
-    /* The step's own figures are free of the drift that lies between the two windows. */
-    change->load_factor = explanation->common_factor * change->totals[LATER] /
-                          change->totals[EARLIER] * means[EARLIER] / means[LATER];
-    double by_load = (change->load_factor - 1) * change->totals[EARLIER];
-    bool is_load = isfinite(by_load) && by_load / step > 0.5;
     if (change->functions.count) {
-        change->verdict = is_load ? TOTAL_BY_LOAD : TOTAL_EXPLAINED;
+        /* The step's own figures are free of the drift that lies between the two windows. */
+        change->load_factor = explanation->common_factor * change->totals[LATER] /
+                              change->totals[EARLIER] * means[EARLIER] / means[LATER];
+        double by_load = (change->load_factor - 1) * change->totals[EARLIER];
+        change->verdict =
+            isfinite(by_load) && by_load / step > 0.5 ? TOTAL_BY_LOAD : TOTAL_EXPLAINED;
         return;
     }
     /* Had half of the total caused the step, its share would have moved by half the step. */
     double shift = fabs(step) / fmax(change->totals[EARLIER], change->totals[LATER]) / 2,
            error = standard_error(explanation, (struct share[]){{0.5, 0.25}, {0.5, 0.25}});
-    change->verdict =
-        is_load && shift > explanation->critical * error ? TOTAL_BY_LOAD : TOTAL_UNEXPLAINED;
+    change->verdict = explanation->voters > 1 && shift > explanation->critical * error
+                          ? TOTAL_BY_LOAD
+                          : TOTAL_UNEXPLAINED;
+    change->load_factor = change->totals[LATER] / change->totals[EARLIER];
     change->size = fabs(step);
 }
 
