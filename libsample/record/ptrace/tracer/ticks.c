@@ -57,6 +57,9 @@ static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bo
         if (tracer->preemptors.woke_at_kernel_tick)
             return NULL;
     }
+    /* Starting or waking a preemptor can take long enough for the process to become unreadable. */
+    if (!tracee_may_interrupt(tracee))
+        return NULL;
     return tracee_interrupt(tracee, INTERRUPT_PLAIN) ? vec_push(&tracer->interrupted, tracee->tid)
                                                      : NULL;
 }
