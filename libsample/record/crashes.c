@@ -46,10 +46,18 @@ bool is_crash_signal(int signal)
            signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS;
 }
 
+/* 0 unless the status is that of a crash. */
+static int crash_signal_of(int status)
+{
+    return status != UNKNOWN_STATUS && WIFSIGNALED(status) && is_crash_signal(WTERMSIG(status))
+               ? WTERMSIG(status)
+               : 0;
+}
+
 sp_error *warn_if_crashed(struct recorder *recorder, const char *name, int status)
 {
-    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (!is_crash_signal(signal))
+    int signal = crash_signal_of(status);
+    if (!signal)
         return NULL;
     return recorder_note(recorder, "child-crashed",
                          "a child process (%s) was killed by SIG%s, so the run may be incomplete",
@@ -63,8 +71,7 @@ static sp_error *watch(struct source *source, const struct event *event)
     bool is_fork = event->kind == EVENT_FORK;
     const struct followed_process *namesake =
         keyed_find(&recorder->task_table->processes, is_fork ? event->fork.parent_pid : event->pid);
-    struct watched_process process = {
-        .pid = event->pid, .is_child = is_fork && event->pid != (uint32_t)recorder->command->pid};
+    struct watched_process process = {.pid = event->pid, .is_child = is_fork};
     TRY(vec_reserve(&deaths->watched, deaths->watched.count + 1));
     if (deaths->watched.count == MAX_WATCHED ||
         (process.fd = (int)syscall(SYS_pidfd_open, process.pid, 0)) < 0)
@@ -149,10 +156,9 @@ static sp_error *read_statuses(struct source *source, bool is_last_chance)
         if (!process->has_exited ||
             !find_status(source->recorder, process, is_last_chance, &status))
             continue;
-        if (process->is_child && status != UNKNOWN_STATUS)
+        if (process->is_child)
             TRY(warn_if_crashed(source->recorder, process->name, status));
-        else if (status != UNKNOWN_STATUS && WIFSIGNALED(status) &&
-                 is_crash_signal(WTERMSIG(status)))
+        else if (crash_signal_of(status))
             TRY(recorder_note(source->recorder, "crashed", "%s (process %u) was killed by SIG%s",
                               process->name, process->pid, sigabbrev_np(WTERMSIG(status))));
         TRY(warn_if_out_of_memory(source->recorder, process, status));
