@@ -184,6 +184,8 @@ SP_CHECKED sp_error *sp_profile_validate(const sp_profile *profile);
  * failure leaves the old one intact. Equal profiles give equal bytes.
  */
 SP_CHECKED sp_error *sp_profile_write(const sp_profile *profile, const char *path);
+/* Like sp_profile_write(), to memory. The caller frees *data with free(). */
+SP_CHECKED sp_error *sp_profile_serialize(const sp_profile *profile, void **data, size_t *size);
 
 /* Walking */
 
@@ -235,6 +237,43 @@ SP_CHECKED sp_error *sp_timeline_new(const sp_profile *profile, sp_timeline **ti
 void sp_timeline_free(sp_timeline *timeline);
 size_t sp_timeline_count(const sp_timeline *timeline);
 sp_moment sp_timeline_moment(const sp_timeline *timeline, size_t index);
+
+/*
+ * Runs. A profile sums one or more recordings, and keeps what was noted about each. format.md lists
+ * the keys of the facts.
+ */
+
+typedef struct sp_fact {
+    const char *key;  /* such as "command", "status" or "elapsed" */
+    const char *text; /* "" in a numeric fact; "various" if combined runs differ */
+    int64_t number;
+    const char *unit; /* "" unless the fact is numeric */
+} sp_fact;
+
+/* One that was stored with the run. Reports derive others from the facts and the samples. */
+typedef struct sp_warning {
+    const char *code; /* stable, unlike the message */
+    const char *message;
+} sp_warning;
+
+typedef struct sp_run {
+    const char *name; /* its samples' label "run"; "" for all those that have none */
+    const sp_fact *facts;
+    size_t fact_count;
+    const sp_warning *warnings;
+    size_t warning_count;
+} sp_run;
+
+typedef struct sp_runs sp_runs;
+
+/* Finds at least one run. What it returns is borrowed until it or the profile is freed. */
+SP_CHECKED sp_error *sp_runs_new(const sp_profile *profile, sp_runs **runs);
+/* Accepts NULL. */
+void sp_runs_free(sp_runs *runs);
+size_t sp_runs_count(const sp_runs *runs);
+sp_run sp_runs_get(const sp_runs *runs, size_t index);
+/* NULL if the run lacks that fact. */
+const sp_fact *sp_run_find_fact(const sp_run *run, const char *key);
 
 /* Totals */
 

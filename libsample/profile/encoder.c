@@ -164,18 +164,28 @@ static sp_error *write_rest(const sp_profile *profile, byte_vec *packed)
     return vec_append(packed, profile->unknown_fields.items, profile->unknown_fields.count);
 }
 
-sp_error *profile_write_like(const sp_profile *profile, const char *path,
-                             const struct stat *reference)
+sp_error *sp_profile_serialize(const sp_profile *profile, void **data, size_t *size)
 {
     SCOPED_MEMORY byte_vec packed = {0}, compressed = {0};
-    SCOPED(output_discard) struct output output = {0};
     TRY(write_metadata(profile, &packed));
     TRY(write_samples(profile, 0, profile->samples.count, &packed));
     TRY(write_rest(profile, &packed));
     TRY(write_timeline(profile, &packed));
     TRY(gzip(bytes_of(&packed), &compressed));
+    *size = compressed.count;
+    *data = TAKE(compressed.items);
+    return NULL;
+}
+
+sp_error *profile_write_like(const sp_profile *profile, const char *path,
+                             const struct stat *reference)
+{
+    SCOPED_MEMORY void *data = NULL;
+    SCOPED(output_discard) struct output output = {0};
+    size_t size;
+    TRY(sp_profile_serialize(profile, &data, &size));
     TRY(output_open_like(&output, path, reference));
-    fwrite(compressed.items, 1, compressed.count, output.stream);
+    fwrite(data, 1, size, output.stream);
     return output_commit(&output);
 }
 

@@ -9,7 +9,7 @@
  *   merge*.c            sum profiles (merger.h)
  *   copy.c              copies a profile, changing it on the way
  *   timeline*.c         the moments at which the samples' values occurred
- *   facts.c, runs.c     metadata about each run, stored in comments
+ *   facts.c, runs.c     metadata about each run, stored in comments (public_runs.c exports it)
  *   intervals.c         where a continuous recording's intervals lie on the clock
  *   memory_log.c        each process's resident size through time
  *   masking.c           removes secrets from command lines

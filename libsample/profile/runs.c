@@ -28,12 +28,21 @@ static sp_error *run_entry(struct runs *runs, const char *name, size_t size, uin
     return vec_extend_to(&runs->counts, runs->names.keys.count);
 }
 
+static size_t entry_name_size(const struct fact *fact)
+{
+    return starts_with(fact->run, FOLDED_RUN_PREFIX) ? 0 : fact->run_size;
+}
+
+uint32_t runs_entry_of(const struct runs *runs, const struct fact *fact)
+{
+    return interner_find(&runs->names, fact->run, entry_name_size(fact));
+}
+
 /* A run without samples appears only in its facts. */
 static sp_error *add_run_fact(struct runs *runs, const struct fact *fact)
 {
     uint32_t id;
-    TRY(run_entry(runs, fact->run, starts_with(fact->run, FOLDED_RUN_PREFIX) ? 0 : fact->run_size,
-                  &id));
+    TRY(run_entry(runs, fact->run, entry_name_size(fact), &id));
     facts_include(&runs->facts.items[id], fact);
     const char *digits = fact->value;
     uint64_t count;

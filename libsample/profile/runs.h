@@ -25,6 +25,8 @@ struct runs {
 };
 
 MUST_USE sp_error *runs_find(const sp_profile *profile, struct runs *runs);
+/* The entry of one of that profile's facts. */
+uint32_t runs_entry_of(const struct runs *runs, const struct fact *fact);
 int64_t runs_total(const struct runs *runs);
 void runs_free(struct runs *runs);
 MUST_USE sp_error *count_runs(const sp_profile *profile, int64_t *count);

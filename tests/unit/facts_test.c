@@ -80,3 +80,33 @@ Test(facts, a_comment_that_was_cleared_can_be_set_again)
     cr_assert_eq(sp_profile_comment_count(profile), 1);
     cr_expect_str_eq(sp_profile_comment(profile, 0), "sp.a.user=2");
 }
+
+static sp_error *list_runs(void *profile)
+{
+    sp_runs *runs;
+    TRY(sp_runs_new(profile, &runs));
+    sp_runs_free(runs);
+    return NULL;
+}
+
+Test(facts, the_public_interface_gives_each_runs_facts_and_warnings)
+{
+    SCOPED_PROFILE *profile = profile_with((const char *[]){
+        "sp.a.command=x=1 ./prog", "sp.a.lost=3", "sp.b.warning.cut=it is cut", "sp.a.lost=4",
+        "sp.b.status=various", "sp.b.later.fact=7", "a remark", NULL});
+    sp_runs *runs;
+    assert_ok(sp_runs_new(profile, &runs));
+    cr_assert_eq(sp_runs_count(runs), 2);
+    sp_run a = sp_runs_get(runs, 0), b = sp_runs_get(runs, 1);
+    cr_assert(equal(a.name, "a") && a.fact_count == 2 && a.warning_count == 0);
+    cr_assert_str_eq(sp_run_find_fact(&a, "command")->text, "x=1 ./prog");
+    const sp_fact *lost = sp_run_find_fact(&a, "lost"), *status = sp_run_find_fact(&b, "status");
+    cr_assert(lost->number == 7 && equal(lost->unit, "count") && !*lost->text);
+    cr_assert(equal(status->text, "various") && !*status->unit);
+    cr_assert_str_eq(sp_run_find_fact(&b, "later.fact")->text, "7");
+    cr_assert_null(sp_run_find_fact(&b, "lost"));
+    cr_assert(b.warning_count == 1 && equal(b.warnings->code, "cut") &&
+              equal(b.warnings->message, "it is cut"));
+    sp_runs_free(runs);
+    fail_each_allocation(list_runs, profile);
+}

@@ -295,3 +295,18 @@ Test(profile, a_source_digest_ignores_a_bom_and_crlf_but_not_a_lone_cr)
     /* The XXH3-64 of no bytes. */
     cr_expect_eq(source_normalize((char[]){""}, &(size_t){0}), UINT64_C(0x2d06800538d394c2));
 }
+
+Test(profile, memory_gets_the_bytes_that_a_file_would)
+{
+    SCOPED_PROFILE *profile = NULL;
+    SCOPED_PROFILE *copy = NULL;
+    SCOPED_MEMORY byte_vec written = {0};
+    SCOPED_MEMORY void *data = NULL;
+    size_t size;
+    assert_ok(random_profile(1, &profile));
+    assert_ok(profile_bytes(profile, &written));
+    assert_ok(sp_profile_serialize(profile, &data, &size));
+    cr_assert(size == written.count && memcmp(data, written.items, size) == 0);
+    assert_ok(sp_profile_parse(data, size, NULL, &copy));
+    assert_same_profile(profile, copy);
+}
