@@ -110,3 +110,13 @@ def test_embedded_source_needs_no_checkout_and_survives_a_merge():
     run("spmerge", "-o", PROFILE, "one", "one")
     report = Report("--source", "^a$")
     assert "hot line" in report.rows[0]["text"] and not {"source-missing", "source-changed"} & set(report.warnings)
+
+
+def test_markdown_fits_a_comment_on_github_however_long_the_names():
+    names = [f"ns::f{number}<{'std::pair<int, é*>, ' * 400}>()" for number in range(60)]
+    for side, factor in (("base", 1), ("new", 3)):
+        write_profile(side, [(["main", names[at % 7], name], [1000 * factor ** (at % 2), 10**9 * factor ** (at % 2)]) for at, name in enumerate(names)])
+    commands = [["sprep", *view, "new"] for view in (["--flat"], ["--callers=f"], ["--annotate"], ["--tree"], ["--overview"])]
+    for command in [*commands, ["spdiff", "base", "new"], ["spdiff", "--inclusive", "base", "new"]]:
+        text = run(*command, "--format=markdown").stdout
+        assert "ns::f" in text and "\ufffd" not in text and len(text) < 65536, command

@@ -11,6 +11,7 @@ static const struct {
 /* A pipe gets whole names. A longer one overflows its column, and does not widen the other rows. */
 enum { MAX_PADDED_WIDTH = 60 };
 enum { MAX_MARKDOWN_WIDTH = 100 }; /* of a name, so that a table fits a web page */
+enum { MAX_MARKDOWN_CODE_WIDTH = 200 };
 
 void table_cell(struct table *table, size_t indent, const char *text)
 {
@@ -181,6 +182,8 @@ sp_error *table_print_markdown(struct table *table, FILE *stream)
     for (size_t i = 0; i < table->column_count; i++)
         if (table->columns[i].kind == COLUMN_NAME || table->columns[i].kind == COLUMN_COMMAND)
             TRY(fit_column(table, table->cells.items, i, MAX_MARKDOWN_WIDTH));
+        else if (table->columns[i].kind == COLUMN_CODE)
+            TRY(fit_column(table, table->cells.items, i, MAX_MARKDOWN_CODE_WIDTH));
     for (size_t row = 0; row < table->styles.count; row++) {
         fputc('|', stream);
         for (size_t i = 0; i < table->column_count; i++) {

@@ -97,6 +97,26 @@ static sp_error *print_markdown_table(const struct sheet *sheet, const struct sh
     return table_print_markdown(&grid.table, stream);
 }
 
+/* A sentence can quote a name of any length, and a comment on GitHub has 65,536 characters. */
+static void put_sentence(const char *text, FILE *stream)
+{
+    enum { KEPT_START = 500, KEPT_END = 200 };
+    size_t size = strlen(text);
+    if (size > KEPT_START + KEPT_END) {
+        char start[KEPT_START + 1];
+        const char *end = text;
+        for (const char *next = text; utf8_next(&next), next <= text + KEPT_START;)
+            end = next;
+        snprintf(start, sizeof start, "%.*s", (int)(end - text), text);
+        put_escaped(stream, start, ESCAPE_MARKDOWN);
+        fputs(" ... ", stream);
+        while (end < text + size - KEPT_END)
+            utf8_next(&end);
+        text = end;
+    }
+    put_escaped(stream, text, ESCAPE_MARKDOWN);
+}
+
 static void print_paragraph(const struct block *block, const char *text, FILE *stream)
 {
     const char *emphasis = block->style == STYLE_DIM || block->style == STYLE_NONE ? "" : "**";
@@ -105,7 +125,10 @@ static void print_paragraph(const struct block *block, const char *text, FILE *s
         fputs(": ", stream);
     }
     fputs(emphasis, stream);
-    put_escaped(stream, text, ESCAPE_MARKDOWN);
+    if (block->is_command)
+        put_escaped(stream, text, ESCAPE_MARKDOWN);
+    else
+        put_sentence(text, stream);
     fprintf(stream, "%s\n\n", emphasis);
 }
 
@@ -116,7 +139,7 @@ static void list_warnings(const struct warnings *warnings, FILE *stream)
         if (warning->is_minor)
             continue;
         fputs("- Warning: ", stream);
-        put_escaped(stream, advised_warning(&text, warning), ESCAPE_MARKDOWN);
+        put_sentence(advised_warning(&text, warning), stream);
         fputs("\n", stream);
     }
     const char *rest = minor_warnings(&text, warnings);
