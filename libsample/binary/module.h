@@ -9,7 +9,8 @@
  *   module_variables.c  data symbols
  *   module_problem.c    why any of these is incomplete
  *
- * lookup.h goes from a name to its code, and exits.h from there to where its calls end.
+ * lookup.h goes from a name to its code, exits.h from there to where its calls end, and
+ * basic_blocks.h to its flow of control.
  *
  * These build on dwarf/ and go/, which build on symbols/, which builds on elf/ and arch/.
  *
@@ -109,6 +110,11 @@ MUST_USE sp_error *module_code_between(struct module *module, uint64_t start, ui
  * without a symbol is named "FILE+0xSTART", with an empty system_name. */
 MUST_USE sp_error *module_symbolize(struct module *module, uint64_t address,
                                     source_frame_vec *frames);
+/* The frames as the compiler described them, without corrections from the symbols. */
+MUST_USE sp_error *module_debug_frames(struct module *module, uint64_t address,
+                                       source_frame_vec *frames);
+MUST_USE sp_error *module_build_kind(struct module *module, uint64_t address,
+                                     enum build_kind *kind);
 /* The visitor runs under a guard, and must copy the names that it keeps. */
 MUST_USE sp_error *module_visit_inlined(struct module *module, struct inlined_visitor visitor);
 /* Why names or stacks are incomplete, as the end of a sentence about the file; or NULL. */

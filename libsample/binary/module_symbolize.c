@@ -142,10 +142,10 @@ static bool debug_data_is_intact(struct module *module)
 }
 
 /* The first check usually keeps libdwarf off an overwritten file; only the second is reliable. */
-static sp_error *find_debug_frames(struct module *module, uint64_t address,
-                                   source_frame_vec *frames)
+sp_error *module_debug_frames(struct module *module, uint64_t address, source_frame_vec *frames)
 {
     struct frame_query query = {module, NULL, address, frames};
+    frames->count = 0;
     if (!module->elf || !debug_data_is_intact(module))
         return NULL;
     if (!module->has_debug_info) {
@@ -168,8 +168,7 @@ static sp_error *read_go_frames(void *context)
 
 sp_error *module_symbolize(struct module *module, uint64_t address, source_frame_vec *frames)
 {
-    frames->count = 0;
-    TRY(find_debug_frames(module, address, frames));
+    TRY(module_debug_frames(module, address, frames));
     if (!frames->count && module->is_go) {
         struct frame_query query = {module, NULL, address, frames};
         TRY(part_read(module, PART_IMAGE, read_go_frames, &query));
@@ -196,9 +195,31 @@ static sp_error *read_inlined(void *context)
 sp_error *module_visit_inlined(struct module *module, struct inlined_visitor visitor)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
-    TRY(find_debug_frames(module, 0, &frames)); /* opens the debug data */
+    TRY(module_debug_frames(module, 0, &frames)); /* opens the debug data */
     return module->debug_info && debug_data_is_intact(module)
                ? part_read(module, PART_DEBUG_INFO, read_inlined,
                            &(struct inlined_query){module, visitor})
                : NULL;
+}
+
+struct build_query {
+    struct debug_info *info;
+    uint64_t address;
+    enum build_kind *kind;
+};
+
+static sp_error *read_build(void *context)
+{
+    const struct build_query *query = context;
+    return debug_info_find_build(query->info, query->address, query->kind);
+}
+
+sp_error *module_build_kind(struct module *module, uint64_t address, enum build_kind *kind)
+{
+    SCOPED_MEMORY source_frame_vec frames = {0};
+    *kind = BUILD_UNKNOWN;
+    TRY(module_debug_frames(module, address, &frames));
+    return frames.count ? part_read(module, PART_DEBUG_INFO, read_build,
+                                    &(struct build_query){module->debug_info, address, kind})
+                        : NULL;
 }

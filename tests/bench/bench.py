@@ -11,7 +11,8 @@ from collections.abc import Callable
 from deep import deep_stacks
 from history import history
 from key_latency import key_times
-from measure import Command, measure, median_with_interval, medians, run_interleaved
+from measure import Command, instructions, measure, median_with_interval, medians, run_interleaved
+from pgo import pgo
 from python_frames import python_frames
 from recorder_scaling import idle_threads, many_cpus
 from system_calls import system_calls
@@ -150,11 +151,6 @@ def overhead() -> None:
     slowdowns("calls", {"alone": ["./calls"], "`sprec`": ["sprec", "./calls"], "`sprec --wall`, 500 idle threads": ["sprec", "--wall", "./calls", 500], "`gcc -pg`": ["./calls-pg"]})
 
 
-def instructions(prefix: list[object], program: list[object]) -> int:
-    measure([*prefix, "valgrind", "-q", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts", *program])
-    return int(pathlib.Path("counts").read_text().split("summary:")[1])
-
-
 def heap() -> None:
     measure(["g++", "-O2", "-g", HERE / "allocations.cc", "-o", "allocations"])
     print("| Nested calls | Allocations a second | Alone | `sprec --heap` | heaptrack | Times as fast | More instructions |\n|---|---|---|---|---|---|---|")
@@ -252,6 +248,7 @@ def main() -> None:
         "python": lambda: python_frames(BUILD, ROUNDS),
         "heap": heap,
         "history": history,
+        "pgo": lambda: pgo(ROUNDS),
         "scale": scale,
         "deep": lambda: deep_stacks(ROUNDS),
         "viewers": viewers,

@@ -1,6 +1,7 @@
 """Runs commands in interleaved rounds, and summarizes their time and memory."""
 import dataclasses
 import math
+import pathlib
 import random
 import statistics
 import subprocess
@@ -30,6 +31,11 @@ def measure(command: Command) -> Run:
             raise SystemExit(f"failed: {command}")
         output.seek(0)
         return Run(end - start, int(peak.read()) / 1024, output.read(4096), end)
+
+
+def instructions(prefix: Command, program: Command) -> int:
+    measure([*prefix, "valgrind", "-q", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts", *program])
+    return int(pathlib.Path("counts").read_text().split("summary:")[1])
 
 
 def run_interleaved(commands: Mapping[str, Command], rounds: int) -> dict[str, list[Run]]:

@@ -105,6 +105,12 @@ static const struct advice remedies[] = {
     /* Comparing and exporting */
     {"single-run", "record more runs with sprec --repeat 10, or use spdiff --run"},
     {"lines-inferred", "sprec --embed-source keeps the text"},
+    {"llvm-build", "build with clang -O2 -g -fdebug-info-for-profiling, and record again"},
+    {"llvm-binary", "pass the build that was recorded as --binary, or record again"},
+    {"llvm-namesakes",
+     "compile both times with -funique-internal-linkage-names, and export each program by itself"},
+    {"llvm-samples",
+     "record for longer or with sprec -F 10000, or export several recordings together"},
     {"picture-cut", "--to html has all"},
 };
 

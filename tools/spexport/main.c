@@ -1,7 +1,9 @@
 #include "converters/export/export.h"
+#include "converters/export/llvm/write.h"
 #include "converters/export/pprof/write.h"
 #include "converters/export/pyroscope/write.h"
 #include "libsample/base/output.h"
+#include "libsample/profile/conventions.h"
 #include "tools/common/advice.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
@@ -21,7 +23,8 @@ enum kind {
     KIND_SPEEDSCOPE,
     KIND_CALLGRIND,
     KIND_FIREFOX,
-    KIND_PYROSCOPE
+    KIND_PYROSCOPE,
+    KIND_LLVM
 };
 
 struct request {
@@ -70,10 +73,10 @@ static sp_error *declare(struct command_line *line, struct request *request)
 {
     const struct option_spec specs[] = {
         HEADING("Exporting"),
-        {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind|firefox|pyroscope",
-         &request->kind,
+        {OPTION_CHOICE, 0, "to",
+         "pprof|html|svg|folded|speedscope|callgrind|firefox|pyroscope|llvm", &request->kind,
          .help = "html is one page that needs no server; svg is a flame graph; pyroscope is pprof "
-                 "within that server's limits"},
+                 "within that server's limits; llvm is for clang -fprofile-sample-use"},
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "the file to write; a name like x.html, x.svg or x.pb.gz implies --to"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
@@ -114,6 +117,24 @@ static sp_error *write_html(struct view *view, const struct request *request,
                                 .has_source = !request->no_source,
                                 .warnings = &view->warnings};
     return write_page(&page, request->output);
+}
+
+static sp_error *write_output(struct view *view, const struct request *request,
+                              const struct load_options *load, int64_t mtime_ns)
+{
+    switch (request->kind) {
+    case KIND_PPROF:
+        return write_pprof(&view->stacks, request->view.stacks.no_inlines, mtime_ns,
+                           request->output);
+    case KIND_PYROSCOPE:
+        return write_pyroscope(&view->stacks, mtime_ns, &view->warnings, request->output);
+    case KIND_LLVM:
+        return write_llvm(&view->stacks, &load->read.paths, &view->warnings, request->output);
+    case KIND_HTML:
+        return write_html(view, request, load);
+    default:
+        return write_text(view, request);
+    }
 }
 
 static sp_error *check_first_view(struct request *request)
@@ -163,13 +184,11 @@ static sp_error *run(int argc, char **argv)
     TRY(load_operands(&load, &view.warnings, &profile));
     if (request.kind == KIND_HTML)
         prefer_metric(request.flags.request.kind, profile, &request.view);
+    if (request.kind == KIND_LLVM && !request.view.stacks.metric &&
+        metric_named(profile, METRIC_CPU) != SIZE_MAX)
+        request.view.stacks.metric = METRIC_CPU;
     TRY(view_open(&view, profile, &request.view));
-    TRY(request.kind == KIND_PPROF ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
-                                                 input_mtime_ns(&line), request.output)
-        : request.kind == KIND_PYROSCOPE
-            ? write_pyroscope(&view.stacks, input_mtime_ns(&line), &view.warnings, request.output)
-        : request.kind == KIND_HTML ? write_html(&view, &request, &load)
-                                    : write_text(&view, &request));
+    TRY(write_output(&view, &request, &load, input_mtime_ns(&line)));
     if (request.kind == KIND_PPROF && view.stacks.sample_count > PYROSCOPE_MAX_SAMPLES)
         say("it has %zu samples, and Pyroscope takes %d by default; --to pyroscope fits its limits",
             view.stacks.sample_count, PYROSCOPE_MAX_SAMPLES);

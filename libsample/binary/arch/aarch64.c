@@ -1,4 +1,4 @@
-#include "disassembler.h"
+#include "effect.h"
 #include "unwind_rule.h"
 
 #include <elf.h>
@@ -49,6 +49,42 @@ static bool read_jump(struct bytes code, uint64_t address, struct jump *jump)
     return is_direct || (instruction & 0xfefff000) == 0xd61f0000; /* br */
 }
 
+static struct effect read_flow(struct disassembler *disassembler, struct bytes code,
+                               uint64_t address)
+{
+    static const struct {
+        uint32_t mask, bits;
+        uint8_t kind;
+        uint8_t offset_shift, offset_width; /* of the target's distance, in instructions */
+    } forms[] = {
+        {0xfc000000, 0x14000000, EFFECT_JUMP, 0, 26},         /* b */
+        {0xfc000000, 0x94000000, EFFECT_CALL, 0, 26},         /* bl */
+        {0xff000000, 0x54000000, EFFECT_BRANCH, 5, 19},       /* b.cond */
+        {0x7e000000, 0x34000000, EFFECT_BRANCH, 5, 19},       /* cbz, cbnz */
+        {0x7e000000, 0x36000000, EFFECT_BRANCH, 5, 14},       /* tbz, tbnz */
+        {0xfefff000, 0xd61f0000, EFFECT_JUMP_INDIRECT, 0, 0}, /* br */
+        {0xfefff000, 0xd63f0000, EFFECT_CALL, 0, 0},          /* blr */
+        {0xfffff000, 0xd65f0000, EFFECT_RETURN, 0, 0},        /* ret */
+        {0xffe0001f, 0xd4200000, EFFECT_STOP, 0, 0},          /* brk */
+        {0xffffffff, 0xd503201f, EFFECT_PADDING, 0, 0},       /* nop */
+    };
+    (void)disassembler;
+    struct cursor in = cursor_over(code, false);
+    uint32_t instruction = cursor_u32(&in);
+    struct effect effect = {.size = sizeof instruction};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if ((instruction & forms[i].mask) != forms[i].bits)
+            continue;
+        effect.kind = forms[i].kind;
+        unsigned unused = 32u - forms[i].offset_width;
+        if (forms[i].offset_width)
+            effect.target =
+                address +
+                4 * (uint64_t)((int32_t)(instruction >> forms[i].offset_shift << unused) >> unused);
+    }
+    return effect;
+}
+
 /* The kernel's trampoline has no usable CFI. Its sp points to a siginfo and a ucontext. */
 static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
 {
@@ -83,5 +119,6 @@ const struct arch arch_aarch64 = {
     .ends_in_call = ends_in_call,
     .call_target = call_target,
     .read_jump = read_jump,
+    .read_flow = read_flow,
     .signal_frame_rule = signal_frame_rule,
 };

@@ -6,7 +6,7 @@
  *   x86_64.c, aarch64.c     its two instances, which arch.c looks up
  *   unwind_rule.h           the form in which tables and code analysis describe a frame
  *   disassembler.h          capstone, for listings and for code analysis
- *   effect.h                an instruction's effect on registers and control flow (x86-64 only)
+ *   effect.h                an instruction's effect on registers and control flow
  */
 #pragma once
 

@@ -93,6 +93,8 @@ struct arch {
     bool (*read_jump)(struct bytes code, uint64_t address, struct jump *jump);
     /* NULL if unwinding by code analysis is unsupported. */
     struct effect (*read_effect)(struct disassembler *, struct bytes code, uint64_t address);
+    /* Like read_effect, but only the size and the flow of control need be right. */
+    struct effect (*read_flow)(struct disassembler *, struct bytes code, uint64_t address);
     /* False if the code cannot be analysed. NULL if unsupported. */
     bool (*read_frame_shape)(struct bytes function, uint64_t offset, struct frame_shape *shape);
     /* Fills the rule if `code` is the sigreturn trampoline. NULL if CFI covers that. */

@@ -229,6 +229,7 @@ const struct arch arch_x86_64 = {
     .call_target = call_target,
     .read_jump = read_jump,
     .read_effect = x86_64_read_effect,
+    .read_flow = x86_64_read_effect,
     .read_frame_shape = read_frame_shape,
     .signal_frame_rule = signal_frame_rule,
 };

@@ -183,6 +183,7 @@ static sp_error *describe_scope(struct debug_info *info, struct unit *unit, stru
     scope->call_file =
         die_has(die, DW_AT_call_file) ? (uint32_t)die_number(die, DW_AT_call_file) : NO_ID;
     scope->call_line = (uint32_t)die_number(die, DW_AT_call_line);
+    scope->call_discriminator = (uint32_t)die_number(die, DW_AT_GNU_discriminator);
     return function_name_of(info, (struct die_ref){unit, scope->die}, &scope->name);
 }
 
@@ -207,7 +208,7 @@ sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_fram
     TRY(load_unit(info, unit));
     TRY(find_function(info, unit->contents, address, &function));
     const struct line_row *row = unit_find_line(unit, address);
-    uint32_t line = row ? row->line : 0;
+    uint32_t line = row ? row->line : 0, discriminator = row ? row->discriminator : 0;
     struct source_file file;
     TRY(unit_file(info, unit, row ? row->file : NO_ID, &file));
     struct source_frame unnamed = {.file = file.path, .line = line, .md5 = file.md5};
@@ -219,12 +220,30 @@ sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_fram
         const struct function_name *name = scope->name;
         const char *path = *file.path || !name->file ? file.path : name->file;
         uint32_t start_line = name->file == path ? name->line : 0;
-        TRY(vec_push(frames, (struct source_frame){name->name, name->system_name, path, line,
-                                                   start_line, .md5 = file.md5}));
+        TRY(vec_push(frames,
+                     (struct source_frame){name->name, name->system_name, path, line, start_line,
+                                           .md5 = file.md5, .declared_line = name->line,
+                                           .discriminator = discriminator}));
         line = scope->call_line;
+        discriminator = scope->call_discriminator;
         TRY(unit_file(info, unit, scope->call_file, &file));
         at = scope->parent;
     }
+    return NULL;
+}
+
+sp_error *debug_info_find_build(struct debug_info *info, uint64_t address, enum build_kind *kind)
+{
+    struct unit *unit = NULL;
+    TRY(find_unit(info, address, &unit));
+    if (!unit)
+        return NULL;
+    TRY(load_unit(info, unit));
+    SCOPED_DIE die = die_at(&unit->contents->owner->session, unit->contents->die);
+    const char *producer = die_string(info, unit->contents, die, DW_AT_producer) ?: "";
+    *kind = !strstr(producer, "clang") ? BUILD_BY_OTHER
+            : unit->has_discriminators ? BUILD_FOR_PROFILING
+                                       : BUILD_BY_CLANG;
     return NULL;
 }
 

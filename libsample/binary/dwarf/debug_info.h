@@ -29,6 +29,13 @@ void debug_info_free(struct debug_info *info);
 MUST_USE sp_error *debug_info_find(struct debug_info *info, uint64_t address,
                                    source_frame_vec *frames);
 
+/* How a unit was compiled. clang writes discriminators only for -fdebug-info-for-profiling. */
+enum build_kind { BUILD_UNKNOWN, BUILD_BY_OTHER, BUILD_BY_CLANG, BUILD_FOR_PROFILING, BUILD_KINDS };
+
+/* Leaves *kind unchanged if no unit has the address. */
+MUST_USE sp_error *debug_info_find_build(struct debug_info *info, uint64_t address,
+                                         enum build_kind *kind);
+
 struct inlined_visitor {
     void *context;
     /* `host` is the out-of-line function that contains the copy. */

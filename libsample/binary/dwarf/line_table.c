@@ -153,7 +153,10 @@ static void drop_shadowed_row(struct sequence *sequence)
 static sp_error *add_row(struct sequence *sequence)
 {
     drop_shadowed_row(sequence);
-    return vec_push(&sequence->unit->rows, sequence->now);
+    TRY(vec_push(&sequence->unit->rows, sequence->now));
+    sequence->unit->has_discriminators |= sequence->now.discriminator != 0;
+    sequence->now.discriminator = 0;
+    return NULL;
 }
 
 static sp_error *end_sequence(struct sequence *sequence)
@@ -177,6 +180,8 @@ static sp_error *run_extended(struct cursor *code, struct sequence *sequence)
     uint8_t opcode = cursor_u8(&operands);
     if (opcode == DW_LNE_set_address)
         sequence->now.address = cursor_uint(&operands, operands.left);
+    if (opcode == DW_LNE_set_discriminator)
+        sequence->now.discriminator = (uint32_t)cursor_varint(&operands);
     return opcode == DW_LNE_end_sequence ? end_sequence(sequence) : NULL;
 }
 

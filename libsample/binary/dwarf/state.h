@@ -15,14 +15,14 @@ struct source_file {
 
 struct line_row {
     uint64_t address;
-    uint32_t file, line;
+    uint32_t file, line, discriminator;
 };
 
 /* An out-of-line function, or one call inlined into it. */
 struct scope {
     uint64_t die;
     uint32_t parent; /* NO_ID for the out-of-line function */
-    uint32_t call_file, call_line;
+    uint32_t call_file, call_line, call_discriminator;
     const struct function_name *name; /* found on first use */
 };
 
@@ -48,6 +48,7 @@ struct unit {
     const char *dir;               /* DW_AT_comp_dir */
     VEC(struct source_file) files; /* indexed by DWARF file number */
     VEC(struct line_row) rows;
+    bool has_discriminators;
     range_vec sequences; /* value: id_pair(first row, row count) */
 
     bool searched_deep;
