@@ -1,5 +1,5 @@
 # `make` builds into build/. README.md lists the other targets.
-VERSION := 1.1.0
+VERSION := 1.2.0
 SONAME := libsample.so.1
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
@@ -20,7 +20,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -pthread -MMD
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed
 
 FORMAT_LIBS := -lprotobuf-c -ldeflate -lz
-TOOLKIT_LIBS := $(DWARF_LIBS) -lelf -liberty $(FORMAT_LIBS) -lzstd -llzma -lmd -lpcre2-8 -ldl -lm
+TOOLKIT_LIBS := $(DWARF_LIBS) -lelf -liberty $(FORMAT_LIBS) -lzstd -llzma -lmd -lpcre2-8 -ljansson -ldl -lm
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

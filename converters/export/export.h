@@ -11,6 +11,7 @@
 
 #include "libsample/analysis/select/warnings.h"
 #include "libsample/base/text.h"
+#include "libsample/profile/unit_scale.h"
 
 #include <stdio.h>
 
@@ -22,6 +23,15 @@ struct export
     /* Formats a warning for the user, possibly in `text`. */
     const char *(*format_warning)(struct text * text, const struct warning *warning);
 };
+
+/* For formats whose values may have a fraction. */
+static inline void put_weight(const struct export *export, int64_t value, FILE *stream)
+{
+    if (equal(export->stacks->type.unit, UNIT_MILLIONTHS))
+        fprintf(stream, "%.6Lf", (long double)value / MILLIONTHS);
+    else
+        fprintf(stream, "%" PRId64, value);
+}
 
 MUST_USE sp_error *write_svg(struct export *export, FILE *stream);
 MUST_USE sp_error *write_folded(struct export *export, FILE *stream);

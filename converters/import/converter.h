@@ -4,7 +4,9 @@
  * converters/load/read.c offers the start of an input to each `recognizes`, then calls the matching
  * `read`. Formats with raw addresses (perf_data/, gperftools/) replay events into a trace, which
  * symbolizes them. Formats with only callers and callees (gmon/, callgrind/) estimate stacks
- * through call_graph/. Text with named frames (perf_script/, folded/) becomes samples directly.
+ * through call_graph/. The text profiles of pprof and jemalloc (legacy/) have addresses and a
+ * memory map. Formats with named frames (perf_script/, folded/, massif/, json/) become samples
+ * directly.
  *
  * Input is untrusted. A reader keeps what is intact, and stores a warning for what it skips.
  */
@@ -50,6 +52,7 @@ struct conversion {
 struct converter {
     const char *name; /* selects the format, and is stored as the fact `engine` */
     bool is_text, streams;
+    unsigned size_divisor; /* of the limit on size, if the reader needs that much more memory */
     /* Receives about the first 64 KiB. Text is decoded, but may end mid-line. */
     bool (*recognizes)(struct bytes start);
     /* Errors omit the input's name. The caller frees *profile, even after an error. */
@@ -57,7 +60,9 @@ struct converter {
 };
 
 extern const struct converter pprof_converter, perf_data_converter, gmon_converter,
-    gperftools_converter, callgrind_converter, perf_script_converter, folded_converter;
+    gperftools_converter, callgrind_converter, perf_script_converter, folded_converter,
+    jemalloc_converter, pprof_text_converter, massif_converter, cpuprofile_converter,
+    speedscope_converter;
 
 /* Appends a command line, masked if required. Every command that a reader finds must use this. */
 static inline void conversion_add_command(const struct conversion *conversion, struct text *text,
@@ -66,6 +71,12 @@ static inline void conversion_add_command(const struct conversion *conversion, s
     text_add_command(text, line, SYNTAX_ARGUMENTS,
                      conversion->options->commands == COMMANDS_UNMASKED);
 }
+
+/* py-spy adds a frame for each process: process PID:"COMMAND". Returns NULL for other frames. */
+const char *command_in_frame(const char *frame);
+/* Appends a frame's name, with any such command masked if required. */
+void conversion_add_frame_name(const struct conversion *conversion, struct text *text,
+                               const char *name);
 
 /* Sets the fact `command` of the conversion's run. */
 MUST_USE static inline sp_error *conversion_set_command(const struct conversion *conversion,

@@ -7,8 +7,9 @@ enum { START_SIZE = 1 << 16 }; /* how much of the input format detection examine
 
 /* In order of detection: the more distinctive a format's signature, the earlier it comes. */
 static const struct converter *const converters[] = {
-    &perf_data_converter, &gmon_converter,        &gperftools_converter, &callgrind_converter,
-    &pprof_converter,     &perf_script_converter, &folded_converter,
+    &perf_data_converter,  &gmon_converter,   &gperftools_converter,  &jemalloc_converter,
+    &pprof_text_converter, &massif_converter, &cpuprofile_converter,  &speedscope_converter,
+    &callgrind_converter,  &pprof_converter,  &perf_script_converter, &folded_converter,
 };
 
 static sp_error *explain_unknown(struct bytes start, const struct search_paths *paths)
@@ -17,9 +18,6 @@ static sp_error *explain_unknown(struct bytes start, const struct search_paths *
         {ELFMAG, "an ELF program, library or core dump"},
         {"JAVA PROFILE", "a Java heap dump"},
         {"go1.", "a Go heap dump"},
-        {"heap profile:", "a gperftools heap profile"},
-        {"heap_v2/", "a jemalloc heap profile"},
-        {"desc: ", "a massif heap profile"},
         {"FLR", "a Java Flight Recorder file"},
         {"PERFFILE", "a perf.data from before Linux 3.2"},
         {"SIMPLEPERF", "a simpleperf report"},
@@ -41,7 +39,8 @@ static sp_error *explain_unknown(struct bytes start, const struct search_paths *
         kind = bytes_start_with(start, kinds[i][0]) ? kinds[i][1] : kind;
     return error_format(
         "not a supported profile: it is %s%s. The formats are pprof, perf.data, gmon.out, "
-        "gperftools CPU, callgrind, perf script and folded stacks",
+        "gperftools, jemalloc, massif, callgrind, cpuprofile, speedscope, perf script and folded "
+        "stacks",
         kind, bytes_start_with(start, ELFMAG) ? search_advice(paths, "elf-input") : "");
 }
 
@@ -61,19 +60,20 @@ static sp_error *detect(const struct conversion *conversion, const struct conver
     return explain_unknown(start, &conversion->options->paths);
 }
 
-static sp_error *read_rest(struct conversion *conversion)
+static sp_error *read_rest(struct conversion *conversion, unsigned size_divisor)
 {
+    uint64_t limit = limit_bytes(&conversion->options->limits) / MAX(size_divisor, 1u);
     int fd = conversion->fd;
     conversion->fd = -1;
-    return fd < 0
-               ? NULL
-               : input_read_rest(fd, limit_bytes(&conversion->options->limits), &conversion->bytes);
+    if (fd >= 0)
+        return input_read_rest(fd, limit, &conversion->bytes);
+    return conversion->bytes.count > limit ? error_too_large(limit) : NULL;
 }
 
 sp_error *convert(struct conversion *conversion, sp_profile **result)
 {
     if (is_gzip(bytes_of(&conversion->bytes))) {
-        TRY(read_rest(conversion));
+        TRY(read_rest(conversion, 1));
         SCOPED_MEMORY byte_vec packed = conversion->bytes;
         conversion->bytes = (byte_vec){0};
         TRY(gunzip(bytes_of(&packed), limit_unpacked(&conversion->options->limits, packed.count),
@@ -84,7 +84,7 @@ sp_error *convert(struct conversion *conversion, sp_profile **result)
     const struct converter *converter;
     TRY(detect(conversion, &converter));
     if (!converter->streams)
-        TRY(read_rest(conversion));
+        TRY(read_rest(conversion, converter->size_divisor));
     if (converter->is_text)
         TRY(decode_text(&conversion->bytes));
     if (converter != &pprof_converter)

@@ -9,7 +9,9 @@
 
 #include "converters/import/converter.h"
 
-#define FORMAT_NAMES "pprof|perf|gmon|gperftools|callgrind|perf-script|folded"
+#define FORMAT_NAMES                                                                      \
+    "pprof|perf|gmon|gperftools|callgrind|perf-script|folded|jemalloc|pprof-text|massif|" \
+    "cpuprofile|speedscope"
 
 /* The result is validated. Errors name the input. */
 MUST_USE sp_error *read_any_profile(const char *path, const struct read_options *options,

@@ -144,6 +144,11 @@ static inline const char *cursor_string(struct cursor *in)
     return text.size ? (const char *)text.data : "";
 }
 
+static inline bool bytes_contain(struct bytes bytes, const char *text)
+{
+    return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
 static inline bool bytes_start_with(struct bytes bytes, const char *prefix)
 {
     return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;

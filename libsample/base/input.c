@@ -47,8 +47,7 @@ sp_error *input_read_rest(int fd, uint64_t max_bytes, byte_vec *bytes)
             return NULL;
         }
     }
-    return error_coded("too-large",
-                       error_limit("larger than the limit of %" PRIu64 " bytes", max_bytes));
+    return error_too_large(max_bytes);
 }
 
 int open_regular(const char *path, int flags)

@@ -17,6 +17,8 @@ const char *input_name(const char *path);
 MUST_USE sp_error *input_open(const char *path, int *fd);
 /* Appends until `bytes` holds `wanted` or the file ends. */
 MUST_USE sp_error *input_fill(int fd, byte_vec *bytes, size_t wanted);
+#define error_too_large(max_bytes) \
+    error_coded("too-large", error_limit("larger than the limit of %" PRIu64 " bytes", max_bytes))
 /* Appends the rest of the file, and NUL-terminates it. */
 MUST_USE sp_error *input_read_rest(int fd, uint64_t max_bytes, byte_vec *bytes);
 

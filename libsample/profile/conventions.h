@@ -25,6 +25,9 @@
 #define METRIC_CPU "cpu"
 #define METRIC_WALL "wall"
 
+/* The values of a format that does not say what they measure. */
+#define METRIC_WEIGHT "weight"
+
 /* How many waits a sample of wall time stands for. */
 #define METRIC_WAITS "waits"
 
@@ -67,6 +70,10 @@
 #define METRIC_INUSE_OBJECTS "inuse_objects"
 #define METRIC_PEAK_SPACE "peak_space"
 #define METRIC_RELEASED_SPACE "released_space"
+/* From massif: the peak with the allocator's overhead and the stacks, and every snapshot. */
+#define METRIC_PEAK_TOTAL "peak_total"
+#define METRIC_SNAPSHOT_SPACE "snapshot_space"
+#define LABEL_SNAPSHOT "snapshot"
 #define LABEL_BYTES "bytes"
 #define LABEL_RATE "rate"
 #define LABEL_RELEASED "released"
@@ -93,13 +100,14 @@ static inline bool is_heap_metric_name(const char *name)
 {
     return equal(name, METRIC_ALLOC_SPACE) || equal(name, METRIC_ALLOC_OBJECTS) ||
            equal(name, METRIC_INUSE_SPACE) || equal(name, METRIC_INUSE_OBJECTS) ||
-           equal(name, METRIC_PEAK_SPACE) || equal(name, METRIC_RELEASED_SPACE);
+           equal(name, METRIC_PEAK_SPACE) || equal(name, METRIC_RELEASED_SPACE) ||
+           equal(name, METRIC_PEAK_TOTAL) || equal(name, METRIC_SNAPSHOT_SPACE);
 }
 
 /* A size at one time, as opposed to an amount that accrues. */
 static inline bool is_level_metric_name(const char *name)
 {
-    return equal(name, METRIC_PEAK_SPACE) || starts_with(name, "inuse_");
+    return starts_with(name, "peak_") || starts_with(name, "inuse_");
 }
 
 /* Those that are measured for every call, and so have no sampling error. */
@@ -126,6 +134,12 @@ static inline size_t next_shared_name(const char **names)
 sp_label label_find(const sp_profile *profile, sp_labels_id labels, const char *key);
 
 bool has_label(const sp_profile *profile, const char *key);
+
+/* As opposed to another profiler's snapshots of a heap. */
+static inline bool is_recorded_heap(const sp_profile *profile)
+{
+    return succeeded(sp_profile_find_metric(profile, METRIC_RELEASED_SPACE, &(size_t){0}));
+}
 
 /* Creates a profile with the format comment and the `samples` metric. */
 MUST_USE sp_error *profile_begin(sp_profile **profile);

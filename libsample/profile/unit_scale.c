@@ -27,6 +27,7 @@ struct unit_scale unit_scale_of(const char *unit)
         {{"gigabyte", "gb", "gbyte"}, {UNIT_SIZE, 1 << 30}},
         {{"terabyte", "tb", "tbyte"}, {UNIT_SIZE, INT64_C(1) << 40}},
         {{"petabyte", "pb", "pbyte"}, {UNIT_SIZE, INT64_C(1) << 50}},
+        {{UNIT_MILLIONTHS}, {UNIT_FRACTION, 1}},
     };
     for (size_t i = 0; *unit && i < COUNT_OF(units); i++)
         for (size_t j = 0; j < COUNT_OF(units[i].names) && units[i].names[j]; j++)

@@ -3,8 +3,12 @@
 
 #include "libsample/base/common.h"
 
+/* The unit of plain numbers that have a fraction. */
+#define UNIT_MILLIONTHS "millionths"
+enum { MILLIONTHS = 1000000 };
+
 struct unit_scale {
-    enum { UNIT_OTHER, UNIT_TIME, UNIT_SIZE } kind;
+    enum { UNIT_OTHER, UNIT_TIME, UNIT_SIZE, UNIT_FRACTION } kind;
     int64_t factor; /* to nanoseconds or bytes */
 };
 

@@ -198,3 +198,16 @@ def test_an_export_spells_any_metric_as_an_event():
 def test_an_exported_call_goes_from_its_own_line_to_the_callees_first_and_counts_once():
     done = run("spexport", "--to=callgrind", "-o", "-", write_profile(PROFILE, [("main:3;f:7", ms(5))]))
     assert "\ncalls=1 1\n3 5000000\n" in done.stdout and "a count of 1" in done.stderr
+
+
+def test_costs_may_be_relative_like_positions():
+    profile = Conversion("events: A B\nfn=f\n1 10 5\n+1 +2 *\n+1 -4 +1\n")
+    assert (profile.stacks("A", "{line}"), profile.totals()["B"]) == ({"1": 10, "2": 12, "3": 8}, 16) and "unread-lines" not in profile.warnings
+
+
+@pytest.mark.parametrize("events, scale", [("Time_(10ns) Memory_(bytes)", 10), ("Time Memory", 1000)], ids=["Xdebug 3", "Xdebug 2"])
+def test_xdebugs_appended_runs_are_read_as_time(events, scale):
+    part = f"\n==== NEW PROFILING FILE ====\nversion: 1\ncreator: xdebug 3.2.0\n\nevents: {events}\n\nfl=(1) a.php\nfn=(1) f\n1 7 64\n2 3 -32\n\nsummary: 12 8000\n"
+    profile = Conversion(2 * part)
+    assert profile.metrics[0] == "Time/nanoseconds" and (profile.totals()["Time"], profile.totals()["Memory"]) == (20 * scale, 128)
+    assert profile.facts["runs"] == "2" and not {"totals", "unread-lines"} & set(profile.warnings)

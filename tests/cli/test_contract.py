@@ -1,6 +1,7 @@
 """Compatibility guarantees: the exported symbols, old profiles, and the spelling of options."""
 import json
 import re
+import shutil
 from pathlib import Path
 
 from harness import *
@@ -51,3 +52,18 @@ def test_help_has_its_descriptions_in_one_column_within_80():
     assert re.match(r"Usage: sprec .*\n  or:  sprec ", usage) and examples.startswith("Examples:\n") and exit_status.startswith("Exit status:\n")
     lines = [line for section in sections for line in section.splitlines()[1:]]
     assert [line for line in lines if len(line) > 80 or not re.fullmatch(r".{26}  \S.*|  (-\w,|   ) --\S{19,}", line)] == []
+
+
+def test_the_manuals_example_reads_a_recordings_facts():
+    example = re.findall(r"```c\n(.*?)```", (ROOT / "specs/library.md").read_text(), re.S)
+    Path("example.c").write_text(example[0].split("int main")[0] + f'int main(void) {{ sp_profile *profile; check(sp_profile_read("-", NULL, &profile)); {example[1]} }}')
+    run("cc", "-Wall", "-Werror", f"-I{ROOT}", "example.c", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lsample")
+    with open(FIXTURES / "format-1.pb.gz") as profile:
+        assert f" took {facts(profile.name)['elapsed']} nanoseconds\n" in run("./a.out", stdin=profile).stdout
+
+
+def test_setup_lists_the_packages_where_there_is_no_apt():
+    Path("bin").mkdir()
+    for tool in ("grep", "sort"):
+        Path("bin", tool).symlink_to(shutil.which(tool))
+    assert "libdwarf-dev" in run(ROOT / "tools/packaging/setup", status=1, env={"PATH": "bin"}).stderr

@@ -171,3 +171,13 @@ def test_the_limit_is_127_events():
 def test_one_sparse_line_is_enough_to_detect_the_format(line):
     profile = Conversion(f"{line}\n")
     assert (profile.facts["engine"], profile.totals()["samples"]) == ("perf-script", 1)
+
+
+@pytest.mark.parametrize("fields", [" ABI:2    AX:0x1    BX:0x7ffd50a1e530 ", " ilen: 2 insn: 48 3d", " insn: 48 3d", " N/A 4K", " 2M", " ABI:2    AX:0x1  insn: c3 4K"])
+def test_fields_after_the_frames_are_not_part_of_a_name(fields):
+    code = "|20           x = f(y); /* 1.000001: 5 cycles: */\n"
+    chained = f"{HEADING}\n{frame('f+0x1')}{frame('main+0x1')}{fields}\n{code}"
+    flat = f"{HEADING} {'10':>16} f+0x1{fields}\n{code}{HEADING} {'10':>16} f+0x1\n  a.c:20{fields}\n"
+    for text, stack in ((2 * chained, "main;f"), (flat, "f")):
+        profile = Conversion(text)
+        assert (profile.stacks("samples"), profile.warnings) == ({stack: 2}, {})

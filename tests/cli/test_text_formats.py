@@ -62,11 +62,19 @@ def test_utf16_without_a_bom_is_refused(encoding):
     assert "binary data" in refused("spconv", "input", "-o", PROFILE)
 
 
-@pytest.mark.parametrize("count", ["1.5", "-3", "1,234", "1.000", "1e3", "9" * 20, ""])
+@pytest.mark.parametrize("count", ["-3", "1,234", "1.000", "1.250", "1.2.3", "9" * 20, ""])
 def test_doubtful_count_is_reported_with_its_line(count):
     report = convert(f"a;b 2\na;c {count}\na;d 3.0\n")
     assert report.total == 5
     assert re.search(r"1 unreadable line; line 2 .*'a;c", report.warnings["unread-lines"])
+
+
+@pytest.mark.parametrize("counts, values", [(["1.5", "20.25", "3"], [1.5, 20.25, 3]), (["1.250", "2.500"], [1.25, 2.5]), (["1.250", "2.5e-05", "1e3"], [1.25, 0.000025, 1000])])
+def test_fractions_are_kept_to_a_millionth(counts, values):
+    report = convert("".join(f"main;f{at} {count}\n" for at, count in enumerate(counts)))
+    assert [report.value(f"f{at}") for at in range(len(counts))] == [round(value * 1e6) for value in values] and not report.warnings
+    assert run("sprep").stdout.startswith(f"{sum(values):.{1 if sum(values) > 100 else 2}f} of weight")
+    assert Report(export("folded")).total == report.total
 
 
 def test_two_numbers_are_never_read_silently():
@@ -171,11 +179,12 @@ def test_a_semicolon_in_a_command_ends_no_frame():
 @pytest.mark.parametrize("line, words", [
     ("a;c -3", "has a negative count: 'a;c -3'"),
     (f"a;c {2**63}", "has a count that exceeds 63 bits"),
-    ("a;c 1.05", "not a whole number"),
+    ("a;c 1,05", "not a plain number"),
+    ("a;c 1.050", "either thousands or a fraction"),
     ("7", "is not a stack and a count"),
     ("a;c 3\0", "contains a NUL byte"),
     (f"  a\tb\x1b{'é' * 77}", f"does not end in a count: 'a b?{'é' * 76}...'"),
-], ids=range(6))
+], ids=range(7))
 def test_the_first_unread_line_is_quoted_with_its_cause(line, words):
     warning = Conversion(f"a;b 2\n{line}\nlater x\n", "--from=folded").warnings["unread-lines"]
     assert warning.startswith("skipped 2 unreadable lines; line 2 ") and words in warning
@@ -197,7 +206,7 @@ def test_folded_stacks_are_recognized_on_little_evidence(text, total):
 
 @pytest.mark.parametrize("text, words", [
     ("", "is empty"), ("a;b 1\nsome\nwords\n", "text of an unknown kind"), ("a;b: 1\n", "text of"), ('a;"b" 1\n', "text of"), ("two words 1\n", "text of"), ("main\t1\n", "text of"),
-    ("\1\0\2", "binary data of"), ("heap profile: 1", "gperftools heap"), ("[{}]", "JSON"),
+    ("\1\0\2", "binary data of"), ("go1.7 heap dump", "Go heap dump"), ("[{}]", "JSON"),
 ])
 def test_a_refusal_names_the_file_type(text, words):
     assert words in refusal(text)

@@ -24,6 +24,10 @@ def assert_records_and_reports(prefix):
     assert "heap: 9.6" in run("sprec", "--heap-rate", 1, compiled("heap.cc"), "none", 10, **alone).stderr
     run("sprec", "--wall", compiled("waits.c"), "alloca", **alone)
     assert "in_variable_frame" in run("sprep", "--inclusive", **alone).stdout
+    run("sprec", "--engine=ptrace", "--calls", "a", compiled("ab.c"), "plain", 0.05, **alone)
+    assert Report("--calls").rows[0]["calls"] > 0
+    run("sprec", "--every", 0.05, "-o", "history", "python3", "-c", "def spin(): sum(i for i in range(3000000))\nspin()", **alone)
+    assert Report("history").value("spin", "inclusive") > 0 and len(os.listdir("history")) > 1
     for tool in TOOLS:
         assert VERSION in run(tool, "--version", **alone).stdout
         for pattern in (f"man/man1/{tool}.1*", f"bash-completion/completions/{tool}", f"zsh/*/_{tool}"):
@@ -61,6 +65,9 @@ def test_the_tarball_builds_and_outlives_its_build_tree(work):
     make("dist")
     os.mkdir("tree")
     run("tar", "-xf", BUILD / f"libsample-{VERSION}.tar.gz", "-C", "tree", "--strip-components=1")
+    # So this is also the install from a clone.
+    if (ROOT / ".git").exists():
+        assert {str(path.relative_to("tree")) for path in Path("tree").rglob("*") if not path.is_dir()} >= set(run("git", "-C", ROOT, "ls-files").stdout.splitlines())
     run("make", "-s", "-C", "tree", "install", "CFLAGS=-O0", f"PREFIX={work}/prefix", timeout=400)
     shutil.rmtree("tree")
     assert_records_and_reports(work / "prefix")

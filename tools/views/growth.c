@@ -138,7 +138,8 @@ sp_error *fill_growth(struct report *report)
     add_legend(sheet, stacks, &growth.activity);
     sheet_caption(sheet,
                   "A column is %s, and shows the peak in use, by allocating function; * is all "
-                  "others. --metric cpu shows the threads.",
-                  format_value(growth.activity.cell_us * NS_PER_US, "nanoseconds").text);
+                  "others.%s",
+                  format_value(growth.activity.cell_us * NS_PER_US, "nanoseconds").text,
+                  is_recorded_heap(stacks->profile) ? " --metric cpu shows the threads." : "");
     return add_memory_section(report);
 }

@@ -15,7 +15,7 @@ export function fixed(value, decimals) {
 export function formatValue({ steps, factor }, raw) {
   if (!steps.length) return Math.abs(raw) < 100 && raw % 1 ? fixed(raw, 1) : WITH_COMMAS.format(Number(fixed(raw, 0)));
   const [, size, decimals, name] = steps.find(([limit]) => Math.abs(raw * factor) < limit) ?? steps.at(-1);
-  return raw ? `${fixed((raw * factor) / size, decimals)} ${name}` : "0";
+  return raw ? `${fixed((raw * factor) / size, decimals)} ${name}`.trim() : "0";
 }
 
 export function formatShare(value, whole) {

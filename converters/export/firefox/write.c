@@ -58,8 +58,10 @@ static void track_free(struct track *track)
 
 static double weight_of(const struct writer *writer, int64_t value)
 {
-    return (double)value * (writer->unit.kind == UNIT_OTHER ? 1 : (double)writer->unit.factor) /
-           (writer->unit.kind == UNIT_TIME ? NS_PER_MS : 1);
+    return (double)value * (double)writer->unit.factor /
+           (writer->unit.kind == UNIT_TIME       ? NS_PER_MS
+            : writer->unit.kind == UNIT_FRACTION ? MILLIONTHS
+                                                 : 1);
 }
 
 static sp_error *add_point(struct track *track, double time_us, double weight, uint32_t stack)
@@ -114,8 +116,10 @@ static sp_error *add_step(const struct writer *writer, struct track *track, cons
 
 static void write_samples(const struct writer *writer, const struct track *track, FILE *stream)
 {
-    static const char *const weight_types[] = {
-        [UNIT_OTHER] = "samples", [UNIT_TIME] = "tracing-ms", [UNIT_SIZE] = "bytes"};
+    static const char *const weight_types[] = {[UNIT_OTHER] = "samples",
+                                               [UNIT_TIME] = "tracing-ms",
+                                               [UNIT_SIZE] = "bytes",
+                                               [UNIT_FRACTION] = "samples"};
     fputs("\"samples\": {", stream);
     PUT_COLUMN("stack", point, &track->points, point->stack == NO_ID ? "null" : "%u", point->stack);
     PUT_COLUMN("time", point, &track->points, "%.3f", point->time_ms);

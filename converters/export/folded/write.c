@@ -30,8 +30,11 @@ sp_error *write_folded(struct export *export, FILE *stream)
             TRY(add_name(&line, export->stacks->rows.items[chain.rows[i]].name));
         }
         ends.items[node->depth] = line.chars.count;
-        if (node->self)
-            fprintf(stream, "%s %" PRId64 "\n", text_string(&line), node->self);
+        if (!node->self)
+            continue;
+        fprintf(stream, "%s ", text_string(&line));
+        put_weight(export, node->self, stream);
+        fputc('\n', stream);
     }
     return NULL;
 }

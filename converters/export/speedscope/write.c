@@ -50,15 +50,18 @@ static sp_error *add_stack(weight_vec *weights, const uint32_t *rows, size_t dep
     return vec_push(weights, weight);
 }
 
-static void end_profile(const weight_vec *weights, FILE *stream)
+static void end_profile(const struct export *export, const weight_vec *weights, FILE *stream)
 {
     int64_t total = 0;
     fputs("],\n\"weights\": [", stream);
     vec_each (weight, weights) {
-        fprintf(stream, "%s%" PRId64, weight == weights->items ? "" : ",", *weight);
+        fputs(weight == weights->items ? "" : ",", stream);
+        put_weight(export, *weight, stream);
         total += *weight;
     }
-    fprintf(stream, "], \"startValue\": 0, \"endValue\": %" PRId64 "}", total);
+    fputs("], \"startValue\": 0, \"endValue\": ", stream);
+    put_weight(export, total, stream);
+    fputs("}", stream);
 }
 
 /* Writes one profile of the stacks whose value has the given sign. */
@@ -75,7 +78,7 @@ static sp_error *write_sums(const struct export *export, const struct chained_tr
         if (sign * node->self > 0)
             TRY(add_stack(&weights, path.rows, path.length, sign * node->self, stream));
     }
-    end_profile(&weights, stream);
+    end_profile(export, &weights, stream);
     return text_check(&name);
 }
 
@@ -117,7 +120,7 @@ static sp_error *write_thread(const struct export *export, const struct replay *
             TRY(vec_push(&rows, innermost_first.items[i]));
         TRY(add_stack(&weights, rows.items, rows.count, step->value, stream));
     }
-    end_profile(&weights, stream);
+    end_profile(export, &weights, stream);
     return NULL;
 }
 
@@ -150,7 +153,8 @@ sp_error *write_speedscope(struct export *export, FILE *stream)
         }
     else
         TRY(write_aggregated(export, stream));
-    fputs("]}\n", stream);
+    fputs(replay.has_times && splits_by_thread(&replay) ? "]}\n" : "], \"inTimeOrder\": false}\n",
+          stream);
     return replay.has_times ? warn_of_untimed_steps(export->stacks, &replay, export->warnings)
                             : NULL;
 }

@@ -5,10 +5,13 @@
 #include "names.h"
 
 #include "converters/import/bad_lines.h"
+#include "libsample/profile/unit_scale.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 enum { MAX_EVENTS = 256, MAX_POSITIONS = 3, QUOTE_SIZE = 60 };
+#define APPENDED_RUN "==== NEW PROFILING FILE" /* Xdebug's, before each run */
 enum total_kind { TOTALS, SUMMARY, TOTAL_KINDS };
 /* Whether a "calls=" line is waiting for its cost line. */
 enum call_state { NO_CALL, VALID_CALL, INVALID_CALL };
@@ -27,7 +30,10 @@ struct reader {
     struct lines lines;
 
     uint32_t metric_of_event[MAX_EVENTS];
+    uint64_t scale_of_event[MAX_EVENTS], last_costs[MAX_EVENTS];
     size_t event_count;
+    bool is_xdebug;
+    size_t appended_runs;
     size_t position_count, line_index; /* line_index is MAX_POSITIONS without line numbers */
     struct position position;
 
@@ -69,19 +75,25 @@ static bool read_number(const char **text, uint64_t *value)
     return (is_hex ? parse_hex(text, value) : parse_decimal(text, value)) && ends_word(*text);
 }
 
-/* Each part is absolute, or relative to the last cost line's: +N, -N or *. */
+/* A number is absolute, or relative to the last cost line's, which *value holds: +N, -N or *. */
+static bool read_relative(const char **text, uint64_t *value)
+{
+    *text = skip_blanks(*text);
+    char sign = **text;
+    *text += sign == '+' || sign == '-' || sign == '*';
+    uint64_t number = 0;
+    if (sign == '*' ? !ends_word(*text) : !read_number(text, &number))
+        return false;
+    *value = sign == '-' ? *value - number : sign == '+' || sign == '*' ? *value + number : number;
+    return true;
+}
+
 static bool read_position(const struct reader *reader, const char **text, struct position *position)
 {
     *position = reader->position;
-    for (size_t i = 0; i < reader->position_count; i++) {
-        *text = skip_blanks(*text);
-        char sign = **text;
-        *text += sign == '+' || sign == '-' || sign == '*';
-        uint64_t number = 0, *part = &position->parts[i];
-        if (sign == '*' ? !ends_word(*text) : !read_number(text, &number))
+    for (size_t i = 0; i < reader->position_count; i++)
+        if (!read_relative(text, &position->parts[i]))
             return false;
-        *part = sign == '-' ? *part - number : sign == '+' || sign == '*' ? *part + number : number;
-    }
     return true;
 }
 
@@ -95,13 +107,27 @@ static bool read_costs(const struct reader *reader, const char *text, uint64_t c
 {
     for (size_t i = 0; i < reader->event_count; i++) {
         text = skip_blanks(text);
-        costs[i] = 0;
-        if (*text == '.' && ends_word(text + 1))
-            text++;
-        else if (*text && (!read_number(&text, &costs[i]) || costs[i] > INT64_MAX))
+        bool is_omitted = !*text || (*text == '.' && ends_word(text + 1));
+        bool is_release = *text == '-' && reader->is_xdebug; /* of memory, in its version 2 */
+        costs[i] = is_omitted ? 0 : reader->last_costs[i];
+        if (is_omitted)
+            text += *text != 0;
+        else if (!read_relative(&text, &costs[i]))
+            return false;
+        costs[i] = is_release ? 0 : costs[i];
+        if (costs[i] > INT64_MAX)
             return false;
     }
     return reader->event_count && !*skip_blanks(text);
+}
+
+static sp_error *scale_cost(const struct reader *reader, size_t event, uint64_t *cost)
+{
+    int64_t scaled;
+    if (__builtin_mul_overflow(*cost, reader->scale_of_event[event], &scaled))
+        return error_limit("line %zu has a cost that overflows 64 bits", reader->lines.number);
+    *cost = (uint64_t)scaled;
+    return NULL;
 }
 
 static sp_error *add_call(struct reader *reader, struct call call, struct code_name callee,
@@ -134,6 +160,10 @@ static sp_error *read_cost_line(struct reader *reader, const char *line)
         return skip_unreadable(reader, line);
     if (!is_call && !*rest)
         return NULL; /* the source position of a jump */
+    for (size_t i = 0; i < reader->event_count; i++) {
+        reader->last_costs[i] = costs[i];
+        TRY(scale_cost(reader, i, &costs[i]));
+    }
 
     struct code_name site = reader->function;
     site.file = reader->current_file;
@@ -194,31 +224,55 @@ static sp_error *read_name_line(struct reader *reader, const char *line)
     return skip_unreadable(reader, line);
 }
 
-static sp_error *find_or_add_metric(sp_profile *profile, const char *name, uint32_t *metric)
+/* An event can end in its unit, as Xdebug's Time_(10ns) does. Its version 2 has microseconds. */
+static sp_metric metric_of(const struct reader *reader, char *event, uint64_t *scale)
+{
+    char *open = strstr(event, "_("), unit[16];
+    const char *rest = open ? open + 2 : "";
+    *scale = 1;
+    if (reader->is_xdebug && equal(event, "Time"))
+        rest = "us)";
+    uint64_t multiple = 1, product;
+    if (isdigit((uint8_t)*rest) && !parse_decimal(&rest, &multiple))
+        multiple = 0;
+    snprintf(unit, sizeof unit, "%.*s", (int)strcspn(rest, ")"), rest);
+    struct unit_scale known = unit_scale_of(unit);
+    if ((known.kind != UNIT_TIME && known.kind != UNIT_SIZE) || !multiple ||
+        __builtin_mul_overflow(multiple, known.factor, &product))
+        return (sp_metric){equal(event, "calls") ? "calls_event" : event, "count"};
+    *scale = product;
+    if (open)
+        *open = '\0';
+    return (sp_metric){event, known.kind == UNIT_TIME ? "nanoseconds" : "bytes"};
+}
+
+static sp_error *find_or_add_metric(sp_profile *profile, sp_metric wanted, uint32_t *metric)
 {
     for (*metric = 0; *metric < sp_profile_metric_count(profile); ++*metric)
-        if (equal(sp_profile_metric(profile, *metric).name, name))
+        if (equal(sp_profile_metric(profile, *metric).name, wanted.name))
             return NULL;
-    return *metric < MAX_EVENTS ? sp_profile_add_metric(profile, name, "count")
+    return *metric < MAX_EVENTS ? sp_profile_add_metric(profile, wanted.name, wanted.unit)
                                 : error_limit("more than %d events", MAX_EVENTS - 1);
 }
 
 static sp_error *read_events(struct reader *reader, char *list)
 {
     reader->event_count = 0;
-    for (const char *name; (name = strtok_r(list, " \t", &list));) {
+    for (char *name; (name = strtok_r(list, " \t", &list));) {
         uint32_t metric;
-        TRY(find_or_add_metric(reader->profile, equal(name, "calls") ? "calls_event" : name,
-                               &metric));
+        uint64_t scale;
+        TRY(find_or_add_metric(reader->profile, metric_of(reader, name, &scale), &metric));
         for (size_t i = 0; i < reader->event_count; i++)
             if (reader->metric_of_event[i] == metric)
                 return error_format("line %zu lists the event %.*s twice", reader->lines.number,
                                     QUOTE_SIZE, name);
+        reader->scale_of_event[reader->event_count] = scale;
         reader->metric_of_event[reader->event_count++] = metric;
     }
     if (!reader->event_count)
         return error_format("line %zu lists no events", reader->lines.number);
-    return find_or_add_metric(reader->profile, "calls", &reader->graph.calls_metric);
+    return find_or_add_metric(reader->profile, (sp_metric){"calls", "count"},
+                              &reader->graph.calls_metric);
 }
 
 static sp_error *read_position_kinds(struct reader *reader, char *list)
@@ -243,6 +297,7 @@ static sp_error *read_total(struct reader *reader, enum total_kind kind, const c
     for (size_t i = 0; i < reader->event_count; i++) {
         uint32_t metric = reader->metric_of_event[i];
         reader->is_stated[kind][metric] = true;
+        TRY(scale_cost(reader, i, &costs[i]));
         TRY(add_checked(&reader->stated[kind][metric], (int64_t)costs[i]));
     }
     return NULL;
@@ -252,6 +307,7 @@ static sp_error *read_header_line(struct reader *reader, const char *line, char 
 {
     if (starts_with(line, "events:"))
         return read_events(reader, value);
+    reader->is_xdebug |= starts_with(line, "creator: xdebug");
     if (starts_with(line, "positions:"))
         return read_position_kinds(reader, value);
     if (starts_with(line, "cmd:"))
@@ -282,6 +338,10 @@ static sp_error *read_line(struct reader *reader, char *line)
     }
     if (!*line || *line == '#')
         return NULL;
+    if (starts_with(line, APPENDED_RUN)) {
+        reader->appended_runs++;
+        return NULL;
+    }
     if (isdigit((unsigned char)*line) || strchr("+-*", *line))
         return read_cost_line(reader, line);
     TRY(drop_open_call(reader));
@@ -323,12 +383,15 @@ static sp_error *finish(struct reader *reader)
     TRY(sp_profile_set_header(profile,
                               &(sp_header){.default_metric = sp_profile_metric(profile, 0).name}));
     TRY(fact_set_number(profile, run, FACT_EXACT, 1));
+    if (reader->appended_runs > 1)
+        TRY(fact_set_number(profile, run, FACT_RUNS, reader->appended_runs));
     TRY(names_resolve_callees(&reader->names, &reader->graph));
     TRY(call_graph_write_stacks(&reader->graph, &reader->conversion->options->limits, run,
                                 profile));
     if (reader->bad.count)
         TRY(bad_lines_report(&reader->bad, reader->conversion, profile));
-    return check_totals(reader);
+    /* Xdebug's summary is the request's length and its peak memory, not a sum. */
+    return reader->is_xdebug ? NULL : check_totals(reader);
 }
 
 static sp_error *read_callgrind(struct conversion *conversion, sp_profile **profile)
@@ -354,7 +417,8 @@ static sp_error *read_callgrind(struct conversion *conversion, sp_profile **prof
 static bool recognizes_callgrind(struct bytes start)
 {
     while (start.size) {
-        if (bytes_start_with(start, "# callgrind format") || bytes_start_with(start, "events: "))
+        if (bytes_start_with(start, "# callgrind format") ||
+            bytes_start_with(start, APPENDED_RUN) || bytes_start_with(start, "events: "))
             return true;
         size_t key = 0, size = 0;
         while (key < start.size && islower(start.data[key]))

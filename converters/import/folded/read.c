@@ -1,15 +1,18 @@
 /* Folded stacks: each line is "root;caller;leaf COUNT". */
+#include "counts.h"
+
 #include "converters/import/bad_lines.h"
+#include "converters/import/named_frames.h"
 #include "libsample/binary/symbols/demangle.h"
+#include "libsample/profile/unit_scale.h"
 
 #include <ctype.h>
-
-#define DIGITS "0123456789"
 
 struct reader {
     struct conversion *conversion;
     sp_profile *profile;
     sp_labels_id labels;
+    bool has_fractions;
     struct interner names;
     id_vec locations; /* for each name */
     id_vec stack;
@@ -41,32 +44,6 @@ static const char *last_word(const char *start, const char *end)
     return end;
 }
 
-/* Also accepts numbers that are not valid counts, so that they get a specific message. */
-static bool looks_numeric(const char *word)
-{
-    word += *word == '-' || *word == '+';
-    return isdigit((uint8_t)*word) && !word[strspn(word, DIGITS ".,'_eE+-")];
-}
-
-/* Returns NULL, or the problem with the count. */
-static const char *parse_count(const char *word, int64_t *count)
-{
-    if (!looks_numeric(word))
-        return "does not end in a count";
-    if (*word == '-')
-        return "has a negative count";
-    word += *word == '+';
-    uint64_t value;
-    if (!parse_decimal(&word, &value) || value > INT64_MAX)
-        return "has a count that exceeds 63 bits";
-    /* "7.0" is an integer, but "7.000" means seven thousand in many locales. */
-    size_t zeros = *word == '.' ? strspn(word + 1, "0") : 0;
-    if (*word && (!zeros || zeros == 3 || word[1 + zeros]))
-        return "has a count that is not a whole number in plain digits";
-    *count = (int64_t)value;
-    return NULL;
-}
-
 /* The name of a private JavaScript method starts with "#" too. */
 static bool is_ignored(const char *line)
 {
@@ -75,16 +52,6 @@ static bool is_ignored(const char *line)
         return !*line;
     return !isalpha((uint8_t)line[1]) || !strchr(line, ';') ||
            !looks_numeric(last_word(line, line + strlen(line)));
-}
-
-/* py-spy adds a frame for each process: process PID:"COMMAND". Returns NULL for other frames. */
-static const char *command_in_frame(const char *frame)
-{
-    if (!starts_with(frame, "process "))
-        return NULL;
-    const char *rest = frame + strlen("process ");
-    rest += strspn(rest, DIGITS);
-    return starts_with(rest, ":\"") ? rest + strlen(":\"") : NULL;
 }
 
 /* A semicolon in a Rust array type ("[u8; 32]") or in a command does not end a frame. */
@@ -105,27 +72,17 @@ static const char *frame_end(const char *at, const char *end)
 
 static sp_error *add_location(struct reader *reader, const char *name)
 {
-    SCOPED_TEXT process = {0};
-    const char *command = command_in_frame(name);
-    if (command) {
-        SCOPED_MEMORY char *line = strndup(command, strlen(command) - ends_with(command, "\""));
-        TRY(allocated(line));
-        text_add_bytes(&process, name, (size_t)(command - name));
-        conversion_add_command(reader->conversion, &process, line);
-        text_add(&process, "\"");
-        TRY(text_check(&process));
-        name = text_string(&process);
-    }
+    SCOPED_TEXT masked = {0};
+    conversion_add_frame_name(reader->conversion, &masked, name);
+    TRY(text_check(&masked));
+    name = text_string(&masked);
     sp_function function = {.name = name};
     if (is_mangled(name)) {
         function.system_name = name;
         TRY(allocated(function.name = readable_name(&reader->arena, name)));
     }
-    sp_line line = {0};
-    TRY(sp_profile_add_function(reader->profile, &function, &line.function));
-    sp_location location = {.mapping = SP_NONE, .lines = &line, .line_count = 1};
     sp_location_id id;
-    TRY(sp_profile_add_location(reader->profile, &location, &id));
+    TRY(add_named_frame(reader->profile, SP_NONE, function, 0, &id));
     return vec_push(&reader->locations, id);
 }
 
@@ -168,7 +125,7 @@ static sp_error *read_line(struct reader *reader, const char *line, const struct
     int64_t count = 0;
     const char *cause = lines->has_nul ? "contains a NUL byte"
                         : word == line ? "is not a stack and a count"
-                                       : parse_count(word, &count);
+                                       : parse_count(word, reader->has_fractions, &count);
     if (cause) {
         bad_lines_add(&reader->bad, lines->number, line, cause);
         return NULL;
@@ -207,9 +164,15 @@ static sp_error *report_two_numbers(const struct reader *reader)
 
 static sp_error *read_folded(struct conversion *conversion, sp_profile **profile)
 {
-    TRY(profile_begin(profile));
-    TRY(sp_profile_set_header(*profile, &(sp_header){.default_metric = "samples"}));
-    SCOPED(reader_free) struct reader reader = {.conversion = conversion, .profile = *profile};
+    TRY(sp_profile_new(profile));
+    SCOPED(reader_free)
+    struct reader reader = {conversion, *profile,
+                            .has_fractions = has_fractional_counts(bytes_of(&conversion->bytes))};
+    sp_metric metric = reader.has_fractions ? (sp_metric){METRIC_WEIGHT, UNIT_MILLIONTHS}
+                                            : (sp_metric){"samples", "count"};
+    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
+    TRY(sp_profile_add_metric(*profile, metric.name, metric.unit));
+    TRY(sp_profile_set_header(*profile, &(sp_header){.default_metric = metric.name}));
     TRY(profile_add_run_label(*profile, conversion->run.text, &reader.labels));
     bool unended = ends_mid_line(bytes_of(&conversion->bytes));
     struct lines lines = lines_of(&conversion->bytes);

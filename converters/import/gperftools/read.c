@@ -1,8 +1,10 @@
 /*
  * gperftools' CPU profile: machine words "0 3 0 PERIOD 0", then records "COUNT DEPTH PC...",
- * then "0 1 0", then a copy of /proc/self/maps.
+ * then "0 1 0", then a copy of /proc/self/maps. A JVM's has 1 for its third word, and ends in a
+ * table of names instead.
  */
-#include "converters/import/converter.h"
+#include "converters/import/legacy/java.h"
+#include "converters/import/legacy/memory_map.h"
 #include "libsample/base/text.h"
 #include "libsample/trace/trace.h"
 
@@ -12,16 +14,18 @@ enum { HEADER_WORDS = 3, TYPICAL_TICK_US = 4000, MAX_DEPTH = 254, PROCESS = 1 };
 struct words {
     struct cursor in;
     size_t size;
+    bool is_java;
 };
 
 static bool open_words(struct bytes bytes, struct words *words)
 {
     for (int layout = 0; layout < 4; layout++) {
-        *words = (struct words){cursor_over(bytes, layout & 1), layout & 2 ? 4 : 8};
+        *words = (struct words){cursor_over(bytes, layout & 1), .size = layout & 2 ? 4 : 8};
         uint64_t count = cursor_uint(&words->in, words->size);
         uint64_t length = cursor_uint(&words->in, words->size);
         uint64_t version = cursor_uint(&words->in, words->size);
-        if (!count && length == HEADER_WORDS && !version && !words->in.failed)
+        words->is_java = version == 1;
+        if (!count && length == HEADER_WORDS && version <= 1 && !words->in.failed)
             return true;
     }
     return false;
@@ -39,44 +43,46 @@ static bool next_record(struct words *words, uint64_t *count, struct cursor *sta
            (*count || stack->left != words->size || cursor_uint(&peek, words->size));
 }
 
-/* Early Go runtimes wrote no mappings, and their programs load at fixed addresses. */
-static sp_error *map_program(const struct search_paths *paths, struct trace *trace)
+static sp_error *read_mappings(const struct search_paths *paths, char *text, struct trace *trace)
 {
-    struct event event = {
-        .kind = EVENT_MAP, .pid = PROCESS, .text = event_text("program"), .map.size = UINT64_MAX};
-    SCOPED_ELF *program = NULL;
-    if (!paths->binaries.count || !succeeded(elf_file_open(paths->binaries.items[0], &program)))
-        return trace_apply(trace, &event);
-    event.text = event_text(program->path);
-    vec_each (load, &program->loads) {
-        event.map = (struct map_event){.start = load->p_vaddr,
-                                       .size = load->p_flags & PF_X ? load->p_filesz : 0,
-                                       .offset = load->p_offset};
-        TRY(trace_apply(trace, &event));
-    }
+    SCOPED(memory_map_free) struct memory_map map = {0};
+    for (const char *line; (line = next_line(&text));)
+        TRY(memory_map_add_line(&map, line));
+    TRY(memory_map_finish(&map, paths));
+    vec_each (code, &map.list)
+        TRY(trace_apply(trace, &(struct event){.kind = EVENT_MAP,
+                                               .pid = PROCESS,
+                                               .text = event_text(code->path),
+                                               .map = code->map}));
     return NULL;
 }
 
-static sp_error *read_mappings(const struct search_paths *paths, char *text, struct trace *trace)
+static sp_error *read_java(const struct conversion *conversion, struct words words, char *names,
+                           int64_t period_ns, sp_profile *profile)
 {
-    const char *build = "";
-    bool any = false;
-    for (const char *line; (line = next_line(&text));) {
-        struct event event = {.pid = PROCESS};
-        SCOPED_TEXT path = {0};
-        if (starts_with(skip_blanks(line), "build="))
-            build = strchr(line, '=') + 1;
-        if (!event_from_maps_line(line, &event))
-            continue;
-        const char *given = (const char *)event.text.data;
-        text_printf(&path, "%s%s", starts_with(given, "$build") ? build : "",
-                    given + (starts_with(given, "$build") ? strlen("$build") : 0));
-        TRY(text_check(&path));
-        event.text = event_text(text_string(&path));
-        TRY(trace_apply(trace, &event));
-        any = true;
+    SCOPED(int_map_free) struct int_map locations = {0};
+    SCOPED_MEMORY id_vec frames = {0};
+    sp_location_id unknown;
+    sp_labels_id labels;
+    struct cursor stack;
+    TRY(sp_profile_add_metric(profile, METRIC_CPU, "nanoseconds"));
+    TRY(profile_add_run_label(profile, conversion->run.text, &labels));
+    TRY(profile_add_named_location(profile, FRAME_UNKNOWN, &unknown));
+    for (char *line; (line = next_line(&names));)
+        TRY(add_java_name(profile, line, &locations));
+    for (uint64_t count; next_record(&words, &count, &stack);) {
+        int64_t values[2] = {(int64_t)count};
+        TRY(check_depth(&conversion->options->limits, stack.left / words.size));
+        if (__builtin_mul_overflow(count, period_ns, &values[1]))
+            return error_limit("a sample's time overflows 64 bits");
+        for (frames.count = 0; stack.left;) {
+            sp_location_id id = int_map_get(&locations, cursor_uint(&stack, words.size));
+            TRY(vec_push(&frames, id == NO_ID ? unknown : id));
+        }
+        TRY(sp_profile_add_sample(profile,
+                                  &(sp_sample){frames.items, frames.count, values, labels}));
     }
-    return any ? NULL : map_program(paths, trace);
+    return NULL;
 }
 
 static sp_error *read_samples(const struct conversion *conversion, struct words words,
@@ -109,6 +115,21 @@ static sp_error *read_samples(const struct conversion *conversion, struct words 
     return NULL;
 }
 
+static sp_error *read_native(const struct conversion *conversion, struct words words, char *map,
+                             int64_t period_ns, sp_profile *profile)
+{
+    const struct search_paths *paths = &conversion->options->paths;
+    SCOPED(trace_release) struct trace *trace = NULL;
+    TRY(trace_new(&(struct origin){.host = system_host(),
+                                   .paths = paths,
+                                   .recorded_at = conversion->modified,
+                                   .lacks_threads = true},
+                  &trace));
+    TRY(read_mappings(paths, map, trace));
+    TRY(read_samples(conversion, words, period_ns, trace));
+    return trace_write(trace, profile, conversion->run.text);
+}
+
 static sp_error *read_profile(struct conversion *conversion, sp_profile **profile)
 {
     struct words words;
@@ -121,31 +142,22 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
     struct words rest = words;
     for (struct cursor stack; next_record(&rest, &count, &stack);)
         ;
-    const struct search_paths *paths = &conversion->options->paths;
-    SCOPED(trace_release) struct trace *trace = NULL;
-    TRY(trace_new(&(struct origin){.host = system_host(),
-                                   .paths = paths,
-                                   .recorded_at = conversion->modified,
-                                   .lacks_threads = true},
-                  &trace));
-    TRY(read_mappings(
-        paths, (char *)conversion->bytes.items + conversion->bytes.count - rest.in.left, trace));
-    int64_t period_ns = (int64_t)period_us * NS_PER_US;
-    TRY(read_samples(conversion, words, period_ns, trace));
-
+    char *tail = (char *)conversion->bytes.items + conversion->bytes.count - rest.in.left;
+    int64_t period_ns = (int64_t)period_us * NS_PER_US, samples;
     const char *run = conversion->run.text;
     TRY(profile_begin(profile));
     TRY(sp_profile_set_header(*profile, &(sp_header){.period = period_ns,
                                                      .period_type = METRIC_CPU,
                                                      .period_unit = "nanoseconds",
                                                      .default_metric = METRIC_CPU}));
-    TRY(trace_write(trace, *profile, run));
+    TRY((words.is_java ? read_java : read_native)(conversion, words, tail, period_ns, *profile));
+    TRY(sp_profile_total(*profile, 0, &samples));
     TRY(fact_set_number(*profile, run, FACT_RATE_ASKED, 1000000 / period_us));
     if (rest.in.failed)
         TRY(warning_add(*profile, run, "cut",
                         "%s lacks its mappings (no normal exit?); using the %" PRId64
                         " complete samples",
-                        conversion->name, trace_totals(trace).samples));
+                        conversion->name, samples));
     if (period_us < TYPICAL_TICK_US)
         TRY(warning_add(
             *profile, run, "period",

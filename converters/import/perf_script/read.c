@@ -252,8 +252,11 @@ static sp_error *read_perf_script(struct conversion *conversion, sp_profile **pr
     };
     bool unended = ends_mid_line(bytes_of(&conversion->bytes));
     struct lines lines = lines_of(&conversion->bytes);
-    for (const char *line; (line = lines_next(&lines));) {
+    for (char *line; (line = lines_next(&lines));) {
         sp_error *error = NULL;
+        if (is_source_code(line))
+            continue;
+        drop_trailing_fields(line);
         if (lines.has_nul)
             bad_lines_add(&reader.bad, lines.number, line, "contains a NUL byte");
         else if (unended && lines.at >= lines.end)

@@ -138,13 +138,9 @@ static void take_thread(const struct word *words, size_t count, struct heading *
 static const char *find_frame(const char *at)
 {
     const char *found = NULL;
-    for (struct word word; next_word(&at, &word);) {
-        /* Register values and instruction bytes follow the frame. */
-        if (found && starts_with(word.text, "ABI:"))
-            break;
+    for (struct word word; next_word(&at, &word);)
         if (word.width >= ADDRESS_WIDTH && is_address(word))
             found = word.text;
-    }
     return found;
 }
 
@@ -199,6 +195,31 @@ static size_t take_untimed(const struct word *words, size_t count, const char *f
         end -= take_period(words[end - 1], heading);
     take_thread(words, end, heading);
     return taken;
+}
+
+/* As in "4K", or "N/A" where the kernel knew none. */
+static bool is_page_size(const char *word)
+{
+    const char *unit = word + strspn(word, DIGITS);
+    return equal(word, "N/A") || (unit > word && *unit && strchr("KMG", *unit) && !unit[1]);
+}
+
+void drop_trailing_fields(char *line)
+{
+    static const char *const starts[] = {" ABI:1 ", " ABI:2 ", " ilen: ", " insn: "};
+    /* Each follows the whole call chain, on the line that would otherwise be blank. */
+    if (*line == '\t')
+        return;
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        *(strstr(line, starts[i]) ?: strchr(line, 0)) = '\0';
+    for (char *blank; (blank = strrchr(line, ' ')) && (!blank[1] || is_page_size(blank + 1));)
+        *blank = '\0';
+}
+
+bool is_source_code(const char *line)
+{
+    size_t digits = *line == '|' ? strspn(line + 1, DIGITS) : 0;
+    return digits && (!line[1 + digits] || line[1 + digits] == ' ');
 }
 
 struct heading parse_heading(const char *line)

@@ -41,6 +41,10 @@ struct source_text {
     bool inlined;
 };
 
+/* Cuts off the registers, instruction bytes and page sizes that can end a sample. */
+void drop_trailing_fields(char *line);
+/* "|LINE TEXT", which can follow a sample. */
+bool is_source_code(const char *line);
 /* Any text could be a thread's name, so parsing cannot fail. */
 struct heading parse_heading(const char *line);
 bool starts_with_address(const char *line);

@@ -24,6 +24,12 @@ struct display_steps display_steps_of(struct unit_scale scale)
     static const struct display_step sizes[] = {WHOLE_STEP("B"),      STEPS(0x1p10, "KiB"),
                                                 STEPS(0x1p20, "MiB"), STEPS(0x1p30, "GiB"),
                                                 STEPS(0x1p40, "TiB"), STEPS(0x1p50, "PiB")};
+    static const struct display_step fractions[] = {{0.09995e6, MILLIONTHS, 6, ""},
+                                                    {99.995e6, MILLIONTHS, 2, ""},
+                                                    {9999.95e6, MILLIONTHS, 1, ""},
+                                                    {9999.95e6, MILLIONTHS, 0, ""}};
+    if (scale.kind == UNIT_FRACTION)
+        return (struct display_steps){fractions, COUNT_OF(fractions)};
     return scale.kind == UNIT_TIME   ? (struct display_steps){times, COUNT_OF(times)}
            : scale.kind == UNIT_SIZE ? (struct display_steps){sizes, COUNT_OF(sizes)}
                                      : (struct display_steps){0};
@@ -35,8 +41,8 @@ static struct formatted scaled(double value, struct display_steps steps)
     while (step < vec_last(&steps) && fabs(value) >= step->limit)
         step++;
     struct formatted result;
-    snprintf(result.text, sizeof result.text, "%.*f %s", step->decimals, value / step->size,
-             step->name);
+    snprintf(result.text, sizeof result.text, "%.*f%s%s", step->decimals, value / step->size,
+             *step->name ? " " : "", step->name);
     return result;
 }
 
@@ -119,6 +125,14 @@ struct metric_words words_for_metric(const struct stacks *stacks)
          false,
          {"memory released",
           "Bytes released by a free, an exec or an exit, by where they were allocated."}},
+        {METRIC_PEAK_TOTAL,
+         false,
+         {"memory at its peak",
+          "The heap at its peak, with the allocator's overhead and the stacks."}},
+        {METRIC_SNAPSHOT_SPACE,
+         false,
+         {"memory in snapshots",
+          "Bytes in use, summed over the snapshots; the label snapshot selects one."}},
         {METRIC_CALL_RUNNING,
          false,
          {"running in timed calls", "Measured for every call, by caller."}},
@@ -133,7 +147,7 @@ struct metric_words words_for_metric(const struct stacks *stacks)
     };
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
         if (equal(stacks->type.name, metrics[i].name) &&
-            (!metrics[i].is_own_heap || stacks->kind == METRIC_KIND_HEAP))
+            (!metrics[i].is_own_heap || is_recorded_heap(stacks->profile)))
             return metrics[i].words;
     return (struct metric_words){stacks->type.name, ""};
 }

@@ -15,6 +15,7 @@ struct heap_history {
     VEC(struct size_change) changes;
     VEC(double) initial_sizes; /* by row: bytes still in use from an earlier interval */
     id_vec key_of_row;
+    bool has_snapshots; /* a moment is then a size that lasts, not a change */
 };
 
 static void heap_history_free(struct heap_history *history)
@@ -46,10 +47,14 @@ static sp_error *sum_samples(struct heap_history *history, const double *first_s
     const sp_profile *profile = stacks->profile;
     SCOPED(ownership_free) struct ownership ownership = {0};
     SCOPED_MEMORY id_vec frames = {0};
-    size_t alloc_metric, released_metric, inuse_metric;
-    TRY(sp_profile_find_metric(profile, METRIC_ALLOC_SPACE, &alloc_metric));
-    TRY(sp_profile_find_metric(profile, METRIC_RELEASED_SPACE, &released_metric));
-    TRY(sp_profile_find_metric(profile, METRIC_INUSE_SPACE, &inuse_metric));
+    size_t alloc_metric = metric_named(profile, METRIC_SNAPSHOT_SPACE), released_metric = 0,
+           inuse_metric = 0;
+    history->has_snapshots = alloc_metric != SIZE_MAX;
+    if (!history->has_snapshots) {
+        TRY(sp_profile_find_metric(profile, METRIC_ALLOC_SPACE, &alloc_metric));
+        TRY(sp_profile_find_metric(profile, METRIC_RELEASED_SPACE, &released_metric));
+        TRY(sp_profile_find_metric(profile, METRIC_INUSE_SPACE, &inuse_metric));
+    }
     TRY(ownership_of(profile, &ownership));
     TRY(vec_extend_to(&history->initial_sizes, stacks->rows.count));
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
@@ -59,8 +64,10 @@ static sp_error *sum_samples(struct heap_history *history, const double *first_s
             continue;
         TRY(expand_sample(stacks, index, &frames));
         sums[i].row = stacks->frames.items[representative_frame(&ownership, stacks, &frames)].row;
-        sums[i].bytes =
-            (double)sample.values[alloc_metric] - (double)sample.values[released_metric];
+        sums[i].bytes = (double)sample.values[alloc_metric];
+        if (history->has_snapshots)
+            continue;
+        sums[i].bytes -= (double)sample.values[released_metric];
         /* Memory left at process exit is labelled as released, but also counts as in use. */
         if (!label_find(profile, sample.labels, LABEL_RELEASED).key)
             history->initial_sizes.items[sums[i].row] +=
@@ -115,11 +122,15 @@ static sp_error *list_changes(struct heap_history *history, struct warnings *war
         struct size_change change = sums.items[moment->sample];
         if (is_untimed(moment) || !moment->weight)
             continue;
-        change.time_us = moment->start_us + moment->duration_us / 2;
+        change.time_us = moment->start_us + (history->has_snapshots ? 0 : moment->duration_us / 2);
         change.bytes *= (double)moment->weight / weights.items[moment->sample];
         *end_us = MAX(*end_us, moment->start_us + moment->duration_us + 1);
         if (change.bytes != 0)
             TRY(vec_push(&history->changes, change));
+        if (history->has_snapshots)
+            TRY(vec_push(&history->changes,
+                         (struct size_change){change.time_us + moment->duration_us, -change.bytes,
+                                              change.row}));
     }
     vec_sort(&history->changes, compare_changes);
     return NULL;

@@ -1,0 +1,57 @@
+#include "json.h"
+
+#include <math.h>
+
+sp_error *json_parse_input(struct conversion *conversion, json_t **root)
+{
+    json_error_t error;
+    *root = json_loadb((const char *)conversion->bytes.items, conversion->bytes.count,
+                       JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+    vec_free(&conversion->bytes);
+    if (*root)
+        return NULL;
+    if (json_error_code(&error) == json_error_out_of_memory || !*error.text)
+        return error_memory();
+    return json_error_code(&error) == json_error_premature_end_of_input
+               ? error_format("the JSON is truncated, at line %d", error.line)
+               : error_format("invalid JSON at line %d, column %d: %s", error.line, error.column,
+                              error.text);
+}
+
+bool begins_json_object(struct bytes start)
+{
+    size_t at = 0;
+    while (at < start.size && strchr(" \t\r\n", start.data[at]))
+        at++;
+    return at < start.size && start.data[at] == '{';
+}
+
+const char *json_text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+int64_t json_line_of(const json_t *object, const char *key, int first_line)
+{
+    const json_t *value = json_object_get(object, key);
+    double line = json_is_number(value) ? json_number_value(value) + 1 - first_line : 0;
+    return line >= 1 && line <= INT32_MAX ? (int64_t)line : 0;
+}
+
+sp_error *json_get_array(const json_t *object, const char *key, const json_t **array)
+{
+    *array = json_object_get(object, key);
+    return json_is_array(*array) ? NULL : error_format("there is no list \"%s\"", key);
+}
+
+sp_error *json_to_integer(const json_t *value, double scale, const char *what, int64_t *integer)
+{
+    double number = round(json_number_value(value) * scale);
+    if (!json_is_number(value))
+        return error_format("%s is not a number", what);
+    /* Leaves room to subtract two of them. */
+    if (fabs(number) >= (double)(INT64_MAX / 2))
+        return error_limit("%s is too large", what);
+    *integer = (int64_t)number;
+    return NULL;
+}
