@@ -18,6 +18,7 @@ static sp_error *explain_unknown(struct bytes start, const struct search_paths *
         {ELFMAG, "an ELF program, library or core dump"},
         {"JAVA PROFILE", "a Java heap dump"},
         {"go1.", "a Go heap dump"},
+        {"goroutine ", "a dump of Go's stacks; its debug=1 form is a profile"},
         {"FLR", "a Java Flight Recorder file"},
         {"PERFFILE", "a perf.data from before Linux 3.2"},
         {"SIMPLEPERF", "a simpleperf report"},
@@ -38,7 +39,8 @@ static sp_error *explain_unknown(struct bytes start, const struct search_paths *
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         kind = bytes_start_with(start, kinds[i][0]) ? kinds[i][1] : kind;
     return error_format(
-        "not a supported profile: it is %s%s. The formats are pprof, perf.data, gmon.out, "
+        "not a supported profile: it is %s%s. The formats are pprof and its text forms, perf.data, "
+        "gmon.out, "
         "gperftools, jemalloc, massif, callgrind, cpuprofile, speedscope, perf script and folded "
         "stacks",
         kind, bytes_start_with(start, ELFMAG) ? search_advice(paths, "elf-input") : "");

@@ -12,6 +12,9 @@
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_UNKNOWN "[unknown]"
 #define FRAME_HEAP_PROFILER "[heap profiler]"
+/* From massif: callers too small to be listed, and a snapshot without stacks. */
+#define FRAME_BELOW_THRESHOLD "[below threshold]"
+#define FRAME_NOT_DETAILED "[not detailed]"
 
 /* The mapping of Python's frames, which have no addresses. */
 #define LIBRARY_PYTHON "[python]"

@@ -1,6 +1,8 @@
 /* sp_runs: the facts and warnings in a profile's comments, grouped by run. */
 #include "runs.h"
 
+#include "libsample/base/text.h"
+
 struct run_entry {
     VEC(sp_fact) facts;
     VEC(sp_warning) warnings;
@@ -19,7 +21,8 @@ static sp_error *add_known_facts(const struct facts *facts, struct run_entry *en
         struct fact_value value = facts->of[id];
         if (!value.text)
             continue;
-        bool is_number = kind->unit && !equal(value.text, FACT_VARIOUS);
+        const char *rest = value.text;
+        bool is_number = kind->unit && parse_decimal(&rest, &(uint64_t){0}) && !*rest;
         int64_t number = value.number < (double)INT64_MAX ? (int64_t)value.number : INT64_MAX;
         TRY(vec_push(&entry->facts, is_number ? (sp_fact){kind->key, "", number, kind->unit}
                                               : (sp_fact){kind->key, value.text, 0, ""}));

@@ -44,8 +44,9 @@ def test_a_nodes_samples_are_divided_among_its_lines():
     assert lines == {"[jit]//my app/a.js/work:31": 3, "[jit]//my app/a.js/work:32": 1}
 
 
-def test_a_urls_query_is_not_kept():
-    assert "s3cret" not in str(Conversion(cpuprofile(nodes=[node(1, "", url="https://host/a.js?key=s3cret")], samples=[1], timeDeltas=[0])).strings)
+@pytest.mark.parametrize("url", ["https://host/a.js?key=s3cret", "data:text/javascript,key='s3cret'"])
+def test_a_urls_query_or_contents_are_not_kept(url):
+    assert "s3cret" not in str(Conversion(cpuprofile(nodes=[node(1, "", url=url)], samples=[1], timeDeltas=[0])).strings)
 
 
 def test_sampled_profiles_are_threads_on_one_clock():
@@ -62,6 +63,18 @@ def test_events_give_each_stack_the_time_until_the_next():
 def test_units_are_never_summed_and_fractions_are_kept():
     assert Conversion(speedscope(sampled([[0]], [3], "bytes"), sampled([[0]], [4], "none"))).totals() == {"space": 3, "weight": 4}
     assert Conversion(speedscope(sampled([[0], [1]], [0.25, 2], "none"))).stacks("weight") == {"main": 250_000, "a": 2_000_000}
+
+
+def test_equal_weights_count_samples_so_the_gate_allows_for_their_error():
+    for name, count in (("base", 81), ("new", 88)):
+        Path(name).write_text(speedscope(sampled([[0, 1]] * count, [10] * count)))
+    assert Report("base").data["samples"] == 81 and "Gate: unsure" in run("spdiff", "--fail-above", 5, "base", "new").stdout
+
+
+def test_namesakes_in_two_files_stay_apart_and_a_functions_lines_together():
+    frames = [{"name": "run", "file": file, "line": line} for file, line in (("x.py", 5), ("x.py", 3), ("y.py", 9))]
+    Path("input").write_text(json.dumps({"shared": {"frames": frames}, "profiles": [sampled([[0], [1], [2]], [1, 2, 4], "none")]}))
+    assert [(row["file"], row["self"]) for row in Report("input").rows] == [("y.py", 4), ("x.py", 3)]
 
 
 def test_commands_in_names_are_masked_or_dropped():

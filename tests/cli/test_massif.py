@@ -62,3 +62,19 @@ def test_a_file_that_an_editor_saved_reads_the_same():
 def test_what_is_not_a_heap_is_refused(old, new, words):
     Path("input").write_text(massif((1, 1000, "peak")).replace(old, new))
     assert words in refused("sprep", "input")
+
+
+def test_no_line_of_a_command_is_quoted():
+    profile = Conversion(massif((1, 1000, "peak")).replace("s3cr3t!", "x\nKEY=s3cr3t"))
+    assert "s3cr3t" not in str(profile.strings) and not profile.warnings
+
+
+def test_heaptracks_heading_comes_last_and_its_times_are_seconds():
+    *heading, snapshots = massif((0.25, 5, "empty"), (0.5, 7, "empty"), unit="s").split("\n", 3)
+    assert {moment[1:3] for moment in Conversion(snapshots + "\n".join(heading) + "\n").moments()} == {(250_000, 250_000), (500_000, 1000)}
+
+
+def test_callers_that_fall_below_the_threshold_do_not_fail_the_gate():
+    Path("base").write_text(massif((1, 1000, "peak")))
+    Path("new").write_text(massif((1, 1000, "peak")).replace("0x5010: ??? (in /no/lib.so)", "in 30 places, all below massif's threshold (1.00%)"))
+    assert "Gate: pass" in run("spdiff", "--fail-above", 10, "base", "new").stdout

@@ -62,7 +62,7 @@ def test_utf16_without_a_bom_is_refused(encoding):
     assert "binary data" in refused("spconv", "input", "-o", PROFILE)
 
 
-@pytest.mark.parametrize("count", ["-3", "1,234", "1.000", "1.250", "1.2.3", "9" * 20, ""])
+@pytest.mark.parametrize("count", ["-3", "1,234", "1.2.3", "9" * 20, ""])
 def test_doubtful_count_is_reported_with_its_line(count):
     report = convert(f"a;b 2\na;c {count}\na;d 3.0\n")
     assert report.total == 5
@@ -75,6 +75,11 @@ def test_fractions_are_kept_to_a_millionth(counts, values):
     assert [report.value(f"f{at}") for at in range(len(counts))] == [round(value * 1e6) for value in values] and not report.warnings
     assert run("sprep").stdout.startswith(f"{sum(values):.{1 if sum(values) > 100 else 2}f} of weight")
     assert Report(export("folded")).total == report.total
+
+
+def test_a_point_that_may_separate_thousands_is_never_read_silently():
+    assert "decimal-point" in convert("a;b 1.000\na;c 3\n").warnings and "decimal-point" in convert("a;b 1.250\na;c 3\n").warnings
+    assert "below a millionth" in convert("a;b 1e-7\na;c 3\n").warnings["unread-lines"]
 
 
 def test_two_numbers_are_never_read_silently():
@@ -180,11 +185,10 @@ def test_a_semicolon_in_a_command_ends_no_frame():
     ("a;c -3", "has a negative count: 'a;c -3'"),
     (f"a;c {2**63}", "has a count that exceeds 63 bits"),
     ("a;c 1,05", "not a plain number"),
-    ("a;c 1.050", "either thousands or a fraction"),
     ("7", "is not a stack and a count"),
     ("a;c 3\0", "contains a NUL byte"),
     (f"  a\tb\x1b{'é' * 77}", f"does not end in a count: 'a b?{'é' * 76}...'"),
-], ids=range(7))
+], ids=range(6))
 def test_the_first_unread_line_is_quoted_with_its_cause(line, words):
     warning = Conversion(f"a;b 2\n{line}\nlater x\n", "--from=folded").warnings["unread-lines"]
     assert warning.startswith("skipped 2 unreadable lines; line 2 ") and words in warning

@@ -1,6 +1,7 @@
 """Fresh files from other profilers, with the totals that their own tools give."""
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,8 @@ def test_gperftools():
         assert Report("--metric", metric, "gp.0001.heap").total == pprof_total(f"-{metric}", "gp.0001.heap")
     assert (Report("gp.0001.heap").value("big"), Report("gp.0001.heap").value("small")) == (40e6, 5e6)
     assert_big_comes_first("gp.0001.heap")
+    assert_big_comes_first("--binary", shutil.copy(compiled("kept_blocks.c"), "."), "gp.0001.heap")
+    assert "follow no call" in refused("sprep", "--binary", compiled("kept_blocks.c", "-O0"), "gp.0001.heap")
 
 
 def test_massif():

@@ -16,7 +16,7 @@ def offset_of(marker):
 
 def recorded(*flags, cc="clang", options=()):
     shutil.copy(compiled("branches.c", *flags, cc=cc), "prog")
-    run("sprec", *options, "-F", 5000, "./prog", 60_000_000)
+    run("sprec", *options, "-F", 5000, "./prog", 20_000_000)
 
 
 @pytest.mark.parametrize("options", [["--engine=ptrace"], ["--wall"]], ids=str)
@@ -60,6 +60,16 @@ def test_a_build_that_clang_cannot_use_is_refused(cc, flags, words):
     recorded(*flags, cc=cc)
     error = refused("spexport", "--to", "llvm", "-o", "out")
     assert f"{Path.cwd()}/prog was" in error and words in error and f"build with clang -O2 -g {FLAG}" in error and not Path("out").exists()
+
+
+def test_missing_debug_data_and_a_metric_of_memory_are_refused():
+    run("clang", "-O2", "-g", "-gsplit-dwarf", FLAG, "-c", WORKLOADS / "branches.c")
+    run("clang", "branches.o", "-o", "prog")
+    run("sprec", "--heap", "./prog", 20_000_000)
+    assert "usual:" in export("llvm").read_text()
+    assert "how often code ran" in refused("spexport", "--to", "llvm", "--metric", "alloc_space", "-o", "out")
+    Path("branches.dwo").unlink()
+    assert "branches.dwo, which is missing" in refused("spexport", "--to", "llvm", "-o", "out")
 
 
 @pytest.mark.parametrize("link", ["-Wl,--build-id", "-Wl,--build-id=none"])

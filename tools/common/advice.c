@@ -17,8 +17,9 @@ static const struct advice remedies[] = {
     {"too-large", "--max-size raises it"},
     {"too-deep", "--max-depth raises it"},
     {"two-columns", "if the first is part of a name, convert with --from folded"},
-    {"no-times", "recordings, perf.data and perf script text have them, but not those of release "
-                 "1.0.0, pprof exports or merges with --drop-labels"},
+    {"no-times",
+     "recordings, perf.data and perf script text have them, but not those of release "
+     "1.0.0, pprof exports or merges with --drop-labels; massif needs its --time-unit=ms"},
     {"no-clock", "sprec --every records a history, which spmerge keeps unless it drops labels"},
     /* Symbols and sources */
     {"stripped", "install its debug package, " UNSTRIPPED},

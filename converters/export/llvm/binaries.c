@@ -109,7 +109,8 @@ static sp_error *add_hits(const struct stacks *stacks, const struct search_paths
         if (location.mapping == SP_NONE || !location.address)
             continue;
         sp_mapping mapping = sp_profile_mapping(stacks->profile, location.mapping);
-        if (*mapping.file == '[' || is_jit_library(mapping.file) ||
+        /* A mapping of the whole address space gives no load address. */
+        if (mapping.limit == UINT64_MAX || *mapping.file == '[' || is_jit_library(mapping.file) ||
             (location.mapping && is_system_library(&ownership, mapping.file)))
             continue;
         struct sampled_binary *binary;
@@ -128,8 +129,9 @@ static int compare_totals(const void *left, const void *right)
 static const char *why_unavailable(const struct sampled_binary *binary)
 {
     const struct elf_file *elf = binary->module->elf;
-    if (!elf)
-        return module_problem(binary->module);
+    const char *problem = module_problem(binary->module);
+    if (!elf || problem)
+        return problem;
     if (binary->differs)
         return "is not the build that was recorded";
     const struct arch *arch = arch_of_machine(elf->header.e_machine);
@@ -172,10 +174,14 @@ static sp_error *check_binary(const struct stacks *stacks, struct sampled_binary
 sp_error *sampled_binaries_find(const struct stacks *stacks, const struct search_paths *paths,
                                 struct warnings *warnings, sampled_binary_vec *binaries)
 {
+    const char *metric = stacks->type.name;
+    if (is_heap_metric_name(metric) || is_call_metric_name(metric) ||
+        stacks->kind != METRIC_KIND_OTHER)
+        return error_argument("'%s' does not show how often code ran, as CPU time does", metric);
     TRY(add_hits(stacks, paths, binaries));
     if (!binaries->count)
         return error_argument("no sample of '%s' has the address of an instruction in your code",
-                              stacks->type.name);
+                              metric);
     vec_sort(binaries, compare_totals);
     bool has_hits = false;
     vec_each (binary, binaries) {

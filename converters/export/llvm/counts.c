@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* These were chosen by comparing with exact counts from callgrind, on Lua and SQLite. */
+/* These were chosen by comparing with exact counts from callgrind, on the programs of the
+ * benchmark. */
 
 /* How strongly a branch is drawn towards even odds, as a weight in instructions. */
 #define SMOOTHING 0.5
@@ -76,6 +77,27 @@ static sp_error *build_graph(struct flow_graph *graph, const struct basic_blocks
     return has_edges(graph, indirect, IN) ? NULL : add_edge(graph, outside, indirect);
 }
 
+/* An instruction that stalls gets many samples for each time that it runs. Taking the mean of the
+ * square roots damps that; adding 1 first keeps it linear for sparse samples. */
+static sp_error *add_samples(struct flow_graph *graph, const struct basic_blocks *blocks,
+                             const struct hit *hits, size_t hit_count)
+{
+    SCOPED_VEC(double) samples = {0}; /* by instruction */
+    TRY(vec_extend_to(&samples, blocks->instructions.count));
+    for (size_t i = 0; i < hit_count; i++) {
+        size_t after = vec_upper_bound(&blocks->instructions, address, hits[i].address);
+        samples.items[after ? after - 1 : 0] += hits[i].samples;
+    }
+    for (size_t id = 0; id < blocks->list.count; id++) {
+        struct basic_block block = blocks->list.items[id];
+        double roots = 0;
+        for (size_t i = block.first; i < block.first + block.count; i++)
+            roots += sqrt(samples.items[i] + 1);
+        graph->nodes.items[id].samples = block.count * (pow(roots / block.count, 2) - 1);
+    }
+    return NULL;
+}
+
 /* The logarithm of the sum of the neighbours' factors. Every node has edges on both sides. */
 static double log_neighbours(const struct flow_graph *graph, const struct flow_node *node,
                              enum side side)
@@ -105,11 +127,7 @@ sp_error *estimate_counts(const struct basic_blocks *blocks, const struct hit *h
         return NULL;
     TRY(build_graph(&graph, blocks));
     struct flow_node *nodes = graph.nodes.items;
-    for (size_t i = 0; i < hit_count; i++) {
-        const struct block_instruction *at =
-            vec_floor(&blocks->instructions, address, hits[i].address);
-        nodes[at ? at->block : 0].samples += hits[i].samples;
-    }
+    TRY(add_samples(&graph, blocks, hits, hit_count));
     /* Sweeps in both directions carry a change through a chain of blocks in one round. */
     for (size_t round = 0; round < ROUNDS; round++)
         for (size_t i = 0; i < graph.nodes.count; i++)

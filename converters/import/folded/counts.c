@@ -20,11 +20,12 @@ static bool may_be_grouped(const char *word, const char *end)
            strspn(word + whole + 1, DIGITS) == 3;
 }
 
-/* Beside plain integers, a number that may be grouped does not show that a file has fractions. */
-bool has_fractional_counts(struct bytes text)
+struct count_style find_count_style(struct bytes text)
 {
+    struct count_style style = {0};
     bool has_integer = false, has_ambiguous = false;
-    for (const char *line = (const char *)text.data, *end; *line; line = end + (*end != 0)) {
+    const char *start = (const char *)text.data;
+    for (const char *line = start, *end; line < start + text.size; line = end + 1) {
         const char *word = end = line + strcspn(line, "\r\n");
         while (word > line && isblank((uint8_t)word[-1]))
             word--;
@@ -33,15 +34,16 @@ bool has_fractional_counts(struct bytes text)
             word--;
         if (word == line || !isdigit((uint8_t)*word) || starts_with(skip_blanks(line), "# "))
             continue;
-        char *parsed_end = NULL;
-        if (word + strspn(word, DIGITS) == word_end)
-            has_integer = true;
-        else if (may_be_grouped(word, word_end))
-            has_ambiguous = true;
-        else if (fmod(strtod(word, &parsed_end), 1) > 0 && parsed_end == word_end)
-            return true;
+        char *parsed_end;
+        bool is_fraction = fmod(strtod(word, &parsed_end), 1) > 0 && parsed_end == word_end;
+        if (is_fraction && !may_be_grouped(word, word_end))
+            return (struct count_style){.has_fractions = true};
+        style.has_fractions |= is_fraction;
+        has_ambiguous |= may_be_grouped(word, word_end);
+        has_integer |= word + strspn(word, DIGITS) == word_end;
     }
-    return has_ambiguous && !has_integer;
+    style.may_be_grouped = has_ambiguous && has_integer;
+    return style;
 }
 
 const char *parse_count(const char *word, bool has_fractions, int64_t *count)
@@ -53,13 +55,14 @@ const char *parse_count(const char *word, bool has_fractions, int64_t *count)
     word += *word == '+';
     char *end;
     long double value = strtold(word, &end);
-    if (*end || (!has_fractions && value != floorl(value) && !may_be_grouped(word, end)))
+    if (*end || (!has_fractions && value != floorl(value)))
         return "has a count that is not a plain number";
-    if (!has_fractions && may_be_grouped(word, end))
-        return "has a point that may separate either thousands or a fraction";
+    if (value > 0 && value * MILLIONTHS < 0.5)
+        return "has a count below a millionth";
     value = roundl(value * (has_fractions ? MILLIONTHS : 1));
     if (value > INT64_MAX)
-        return "has a count that exceeds 63 bits";
+        return has_fractions ? "has a count that exceeds 63 bits in millionths"
+                             : "has a count that exceeds 63 bits";
     *count = (int64_t)value;
     return NULL;
 }

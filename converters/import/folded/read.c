@@ -165,9 +165,9 @@ static sp_error *report_two_numbers(const struct reader *reader)
 static sp_error *read_folded(struct conversion *conversion, sp_profile **profile)
 {
     TRY(sp_profile_new(profile));
+    struct count_style style = find_count_style(bytes_of(&conversion->bytes));
     SCOPED(reader_free)
-    struct reader reader = {conversion, *profile,
-                            .has_fractions = has_fractional_counts(bytes_of(&conversion->bytes))};
+    struct reader reader = {conversion, *profile, .has_fractions = style.has_fractions};
     sp_metric metric = reader.has_fractions ? (sp_metric){METRIC_WEIGHT, UNIT_MILLIONTHS}
                                             : (sp_metric){"samples", "count"};
     TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
@@ -186,6 +186,10 @@ static sp_error *read_folded(struct conversion *conversion, sp_profile **profile
         line_progress(conversion, &lines);
     }
     TRY(bad_lines_report(&reader.bad, conversion, *profile));
+    if (style.may_be_grouped)
+        TRY(warning_add(*profile, conversion->run.text, "decimal-point",
+                        "a point before three digits was read as a decimal point; if it separates "
+                        "thousands, remove it"));
     return report_two_numbers(&reader);
 }
 

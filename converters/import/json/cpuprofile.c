@@ -44,8 +44,9 @@ static void reader_free(struct reader *reader)
 static void add_path_of_url(struct text *path, const char *url)
 {
     if (!starts_with(url, "file:///")) {
-        /* A query may hold secrets. */
-        text_add_bytes(path, url, strstr(url, "://") ? strcspn(url, "?#") : strlen(url));
+        /* A query may hold secrets, and a data URL holds the whole script. */
+        const char *ends = starts_with(url, "data:") ? ";," : strstr(url, "://") ? "?#" : "";
+        text_add_bytes(path, url, strcspn(url, ends));
         return;
     }
     for (const char *at = url + strlen("file://"); *at; at++) {

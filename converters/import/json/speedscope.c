@@ -10,15 +10,16 @@
 
 #include <math.h>
 
-enum { MAX_METRICS = 3 }; /* time, space and weight */
+enum { MAX_METRICS = 4 }; /* samples, time, space and weight */
 
 struct reader {
     const struct conversion *conversion;
     sp_profile *profile;
     bool is_own_export;
-    bool has_fractions; /* among the values that have no unit */
-    id_vec locations;   /* by frame */
-    id_vec open, stack; /* outermost first, and innermost first */
+    bool counts_samples; /* in the first metric */
+    bool has_fractions;  /* among the values that have no unit */
+    id_vec locations;    /* by frame */
+    id_vec open, stack;  /* outermost first, and innermost first */
     struct moment_log log;
 
     /* Of the current profile: */
@@ -36,22 +37,57 @@ static void reader_free(struct reader *reader)
     vec_free(&reader->log.moments);
 }
 
-/* Some producers give the line that ran, and others the function's first. */
+/* The frames with one name and file. */
+struct functions {
+    struct interner keys;
+    id_vec of_frame;
+    VEC(int64_t) first_lines;
+};
+
+static void functions_free(struct functions *functions)
+{
+    interner_free(&functions->keys);
+    vec_free(&functions->of_frame);
+    vec_free(&functions->first_lines);
+}
+
+/* Some producers give the line that ran, and others the function's first. So the lowest stands for
+ * the first, which a function needs to be told from a namesake in another file. */
+static sp_error *find_functions(const json_t *frames, struct functions *functions)
+{
+    for (size_t i = 0; i < json_array_size(frames); i++) {
+        const json_t *frame = json_array_get(frames, i);
+        SCOPED_TEXT key = {0};
+        uint32_t id;
+        text_printf(&key, "%s\n%s", json_text_of(frame, "name"), json_text_of(frame, "file"));
+        TRY(text_check(&key));
+        TRY(intern_string(&functions->keys, text_string(&key), &id));
+        TRY(vec_push(&functions->of_frame, id));
+        TRY(vec_extend_to(&functions->first_lines, id + 1));
+        int64_t line = json_line_of(frame, "line", 1), *first = &functions->first_lines.items[id];
+        *first = line && (!*first || line < *first) ? line : *first;
+    }
+    return NULL;
+}
+
 static sp_error *read_frames(struct reader *reader, const json_t *root)
 {
     const json_t *frames;
+    SCOPED(functions_free) struct functions functions = {0};
     TRY(json_get_array(json_object_get(root, "shared"), "frames", &frames));
-    TRY(vec_extend_to(&reader->locations, json_array_size(frames)));
-    for (size_t i = 0; i < reader->locations.count; i++) {
+    TRY(find_functions(frames, &functions));
+    TRY(vec_extend_to(&reader->locations, functions.of_frame.count));
+    for (size_t i = 0; i < functions.of_frame.count; i++) {
         const json_t *frame = json_array_get(frames, i);
         SCOPED_TEXT name = {0};
         conversion_add_frame_name(reader->conversion, &name, json_text_of(frame, "name"));
         TRY(text_check(&name));
-        int64_t line = json_line_of(frame, "line", 1);
         sp_function function = {name.chars.count ? text_string(&name) : FRAME_UNKNOWN,
                                 .file = json_text_of(frame, "file"),
-                                .start_line = reader->is_own_export ? line : 0};
-        TRY(add_named_frame(reader->profile, SP_NONE, function, reader->is_own_export ? 0 : line,
+                                .start_line =
+                                    functions.first_lines.items[functions.of_frame.items[i]]};
+        TRY(add_named_frame(reader->profile, SP_NONE, function,
+                            reader->is_own_export ? 0 : json_line_of(frame, "line", 1),
                             &reader->locations.items[i]));
     }
     return NULL;
@@ -68,6 +104,16 @@ static bool has_fractions(const json_t *profile)
             return equal(json_text_of(profile, "unit"), "none");
     }
     return false;
+}
+
+/* Equal weights show that a producer wrote each sample, and did not sum them. */
+static bool lists_single_samples(const json_t *profile)
+{
+    const json_t *weights = json_object_get(profile, "weights");
+    for (size_t i = 1; i < json_array_size(weights); i++)
+        if (!json_equal(json_array_get(weights, i), json_array_get(weights, 0)))
+            return false;
+    return weights && unit_scale_of(json_text_of(profile, "unit")).kind == UNIT_TIME;
 }
 
 static sp_error *choose_metric(struct reader *reader, const char *unit)
@@ -108,7 +154,7 @@ static sp_error *open_frame(struct reader *reader, sp_location_id id)
 /* Adds the open frames as a stack. */
 static sp_error *add_stack(struct reader *reader, int64_t start, int64_t weight)
 {
-    int64_t values[MAX_METRICS] = {0};
+    int64_t values[MAX_METRICS] = {reader->counts_samples};
     uint32_t id;
     if (!weight)
         return NULL;
@@ -224,7 +270,8 @@ static sp_error *read_thread(struct reader *reader, const json_t *profile, int64
 
 static sp_error *finish(struct reader *reader, bool has_times)
 {
-    sp_header header = {.default_metric = sp_profile_metric(reader->profile, 0).name};
+    sp_header header = {.default_metric =
+                            sp_profile_metric(reader->profile, reader->counts_samples).name};
     for (size_t i = 0; has_times && i < reader->log.moments.count; i++) {
         sp_moment moment = reader->log.moments.items[i];
         header.duration_ns =
@@ -251,8 +298,13 @@ static sp_error *read_speedscope(struct conversion *conversion, sp_profile **pro
     size_t count = json_array_size(threads);
     if (!count)
         return error_format("the file contains no profile");
-    for (size_t i = 0; i < count; i++)
+    reader.counts_samples = !reader.is_own_export;
+    for (size_t i = 0; i < count; i++) {
         reader.has_fractions |= has_fractions(json_array_get(threads, i));
+        reader.counts_samples &= lists_single_samples(json_array_get(threads, i));
+    }
+    if (reader.counts_samples)
+        TRY(sp_profile_add_metric(*profile, "samples", "count"));
     int64_t first_time = INT64_MAX, start = 0;
     for (size_t i = 0; i < count; i++) {
         TRY(error_context(read_start(&reader, json_array_get(threads, i), &start), "profile %zu",

@@ -35,9 +35,10 @@ static bool is_allocator_function(const char *name)
         "malloc",         "calloc",  "realloc",    "mallocx",        "rallocx",
         "xallocx",        "valloc",  "memalign",   "aligned_alloc",  "posix_memalign",
         "malloc_default", "pvalloc", "do_rallocx", "prof_backtrace", "prof_tctx_create"};
-    static const char *const starts[] = {
-        "operator new(",        "operator new[](",        "tc_new",        "tcmalloc::",
-        "void* fallback_impl<", "void* fallbackNewImpl<", "void* newImpl<"};
+    static const char *const starts[] = {"operator new(", "operator new[](", "tc_new",
+                                         "tcmalloc::",    "fallback_impl<",  "fallbackNewImpl<",
+                                         "newImpl<"};
+    name += starts_with(name, "void* ") ? strlen("void* ") : 0;
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (starts_with(name, starts[i]))
             return true;

@@ -117,7 +117,7 @@ sp_error *begin_record(struct legacy_reader *reader, const char *addresses)
         sp_location_id id;
         if (!address && !reader->has_name_table)
             continue; /* Go pads its stacks with zeros */
-        TRY(addresses_locate(&reader->addresses, address - !reader->has_name_table, &id));
+        TRY(addresses_locate(&reader->addresses, address, !reader->has_name_table, &id));
         TRY(push_location(reader, id));
     }
     return NULL;

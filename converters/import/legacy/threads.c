@@ -40,7 +40,7 @@ static sp_error *read_thread_frames(struct legacy_reader *reader, const char *li
         reject_line(&reader->lines, "is not a frame");
     for (uint64_t address; take_address(&line, &address);) {
         sp_location_id id;
-        TRY(addresses_locate(&reader->addresses, address - (reader->stack.count > 0), &id));
+        TRY(addresses_locate(&reader->addresses, address, reader->stack.count > 0, &id));
         sp_location location = sp_profile_location(reader->profile, id);
         const char *name = match_form(line, ":", NULL) ?: "";
         if (*name && (!location.line_count || location.mapping == SP_NONE))

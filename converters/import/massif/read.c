@@ -6,11 +6,15 @@
 #include "tree.h"
 
 #include "libsample/profile/timeline.h"
+#include "libsample/profile/unit_scale.h"
+
+#include <math.h>
 
 enum column { PEAK, PEAK_TOTAL, LAST, EVERY, COLUMN_COUNT };
 
 struct snapshot {
-    int64_t number, time, heap, extra, stacks;
+    int64_t number, heap, extra, stacks;
+    double time;
     bool is_complete, is_detailed, is_peak;
     size_t first_stack, stack_count;
 };
@@ -56,6 +60,26 @@ static bool read_amount(const char *line, const char *form, int64_t *amount)
     return is_valid;
 }
 
+/* An argument may have line breaks. What follows one is dropped, so that no warning quotes it. */
+static sp_error *read_command(struct reader *reader, const char *first_line)
+{
+    for (const char *line; *(line = peek_line(&reader->lines)) &&
+                           !starts_with(line, "time_unit:") && !starts_with(line, "snapshot=");)
+        take_line(&reader->lines);
+    return conversion_set_command(reader->conversion, reader->trees.profile, first_line);
+}
+
+/* heaptrack writes seconds, with a fraction. */
+static bool read_time(const char *line, double *time)
+{
+    const char *number = match_form(line, "time=", NULL);
+    char *end;
+    if (!number)
+        return false;
+    *time = strtod(number, &end);
+    return end > number && !*end;
+}
+
 static sp_error *read_line(struct reader *reader, const char *line)
 {
     struct snapshot *last = reader->snapshots.count ? vec_last(&reader->snapshots) : NULL;
@@ -64,17 +88,17 @@ static sp_error *read_line(struct reader *reader, const char *line)
     if (is_comment_line(line) || starts_with(line, "desc:"))
         return NULL;
     if ((rest = match_form(line, "cmd:", NULL)))
-        return conversion_set_command(reader->conversion, reader->trees.profile, rest);
+        return read_command(reader, rest);
     if (read_amount(line, "snapshot=#", &number))
         return vec_push(&reader->snapshots, (struct snapshot){.number = number});
     if (last && (rest = match_form(line, "heap_tree=", NULL)))
         return read_tree(reader, last, rest);
     if ((rest = match_form(line, "time_unit:", NULL)))
         reader->time_unit = rest;
-    else if (!last || (!read_amount(line, "time=#", &last->time) &&
-                       !read_amount(line, "mem_heap_B=#", &last->heap) &&
-                       !read_amount(line, "mem_heap_extra_B=#", &last->extra) &&
-                       !read_amount(line, "mem_stacks_B=#", &last->stacks)))
+    else if (!last ||
+             (!read_time(line, &last->time) && !read_amount(line, "mem_heap_B=#", &last->heap) &&
+              !read_amount(line, "mem_heap_extra_B=#", &last->extra) &&
+              !read_amount(line, "mem_stacks_B=#", &last->stacks)))
         reject_line(&reader->lines, "is not part of a snapshot");
     return NULL;
 }
@@ -113,13 +137,18 @@ static const struct snapshot *find_peak(const struct reader *reader)
                                                                                     : largest;
 }
 
-/* A snapshot lasts until the next one. Other units than milliseconds are not times. */
+/* A snapshot lasts until the next one. Returns 0 if the unit is instructions or bytes. */
 static size_t moment_of(const struct reader *reader, const struct snapshot *snapshot,
                         sp_moment *moment)
 {
-    int64_t end = snapshot == vec_last(&reader->snapshots) ? snapshot->time + 1 : snapshot[1].time;
-    *moment = (sp_moment){0, snapshot->time * 1000, MAX(end - snapshot->time, 0) * 1000, 1};
-    return equal(reader->time_unit, "ms") && moment_is_valid(moment);
+    struct unit_scale unit = unit_scale_of(reader->time_unit);
+    double scale = (double)unit.factor / NS_PER_US, start = round(snapshot->time * scale);
+    double end =
+        snapshot == vec_last(&reader->snapshots) ? start + 1000 : round(snapshot[1].time * scale);
+    if (unit.kind != UNIT_TIME || !(start >= 0 && start <= end && end <= MAX_MOMENT_US))
+        return 0;
+    *moment = (sp_moment){0, (int64_t)start, (int64_t)(end - start), 1};
+    return 1;
 }
 
 static sp_error *add_sample(const struct reader *reader, const struct snapshot *snapshot,
@@ -132,7 +161,7 @@ static sp_error *add_sample(const struct reader *reader, const struct snapshot *
     sp_label labels[] = {{LABEL_RUN, .text = reader->conversion->run.text},
                          {LABEL_SNAPSHOT, .number = snapshot->number, .unit = "id"}};
     sp_sample sample = {stack.frames, stack.depth, .values = values};
-    sp_moment moment;
+    sp_moment moment = {0};
     size_t moment_count = moment_of(reader, snapshot, &moment);
     TRY(sp_profile_add_labels(profile, labels, COUNT_OF(labels), &sample.labels));
     return sp_profile_add_timed_sample(profile, &sample, &moment, moment_count);
@@ -158,7 +187,7 @@ static sp_error *add_snapshots(const struct reader *reader)
             TRY(add_sample(reader, snapshot, reader->stacks.items[snapshot->first_stack + i],
                            columns));
         if (!snapshot->is_detailed)
-            TRY(add_bracketed(reader, snapshot, "[not detailed]", snapshot->heap, columns));
+            TRY(add_bracketed(reader, snapshot, FRAME_NOT_DETAILED, snapshot->heap, columns));
     }
     TRY(add_bracketed(reader, peak, "[allocator overhead]", peak->extra, 1u << PEAK_TOTAL));
     TRY(add_bracketed(reader, peak, "[stacks]", peak->stacks, 1u << PEAK_TOTAL));
@@ -196,10 +225,16 @@ static bool is_description(const char *line)
     return starts_with(line, "desc:");
 }
 
-/* A cachegrind file begins in the same way. */
+static bool is_first_snapshot(const char *line)
+{
+    return equal(line, "snapshot=0");
+}
+
+/* A cachegrind file has a description too, and heaptrack may put it last. */
 static bool recognizes_massif(struct bytes start)
 {
-    return first_line_is(start, is_description) && bytes_contain(start, "time_unit:");
+    return first_line_is(start, is_first_snapshot) ||
+           (first_line_is(start, is_description) && bytes_contain(start, "time_unit:"));
 }
 
 const struct converter massif_converter = {"massif", .is_text = true,

@@ -3,7 +3,6 @@
 #include "converters/import/named_frames.h"
 
 #define NODE "n#: #"
-#define FRAME_BELOW_THRESHOLD "[below threshold]"
 
 struct node {
     int64_t children_left;

@@ -73,17 +73,25 @@ static struct quantity of_function(const struct function_changes *changes, enum 
                              changes->moved[kind].items[function].cost};
 }
 
+/* These grow when the profiler sees less, not when the program does more. */
+static bool is_lost_detail(const char *name)
+{
+    return equal(name, FRAME_UNREAD) || equal(name, FRAME_BELOW_THRESHOLD) ||
+           equal(name, FRAME_NOT_DETAILED);
+}
+
 /* A failure is reported for a cause if possible, else the total, else the smallest function. */
 static void add_functions(struct evidence *evidence, const struct function_changes *changes,
                           const regression_vec *regressions)
 {
     for (enum cost_kind kind = changes->shown; kind < COST_KINDS; kind++)
         for (uint32_t i = 0; i < changes->of[kind].count; i++)
-            if (!equal(evidence->comparison->functions.items[i].row.name, FRAME_UNREAD))
+            if (!is_lost_detail(evidence->comparison->functions.items[i].row.name))
                 add_quantity(evidence, of_function(changes, kind, i));
     for (size_t i = regressions->count; i-- > 0;) {
         const struct regression *cause = &regressions->items[i];
-        if (fails(evidence, of_function(changes, cause->kind, cause->function)))
+        if (!is_lost_detail(evidence->comparison->functions.items[cause->function].row.name) &&
+            fails(evidence, of_function(changes, cause->kind, cause->function)))
             evidence->failing = of_function(changes, cause->kind, cause->function);
     }
 }
