@@ -107,9 +107,11 @@ static void partition_paths(struct builder *builder, struct branch parent, size_
 /* The length of the common prefix of a branch's paths. */
 static uint32_t shared_length(const struct builder *builder, struct branch branch)
 {
+    if (!branch.count)
+        return 0;
     const struct path *paths = builder->paths.items + branch.first;
     const uint32_t *rows = builder->rows.items;
-    uint32_t max_length = branch.count ? paths[0].end - paths[0].next : 0;
+    uint32_t max_length = paths[0].end - paths[0].next;
     for (uint32_t length = 0; branch.count > 1 && length < max_length; length++)
         for (const struct path *other = paths + 1; other < paths + branch.count; other++)
             if (other->next + length == other->end ||
