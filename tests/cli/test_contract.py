@@ -35,6 +35,14 @@ def test_a_profile_of_format_1_still_opens_whole():
     assert "hot line" in Report("--source", "^a$", path).rows[0]["text"]
 
 
+def test_a_profile_of_release_1_1_still_opens_with_its_timeline():
+    """The JSON is that release's own report."""
+    then = json.loads((FIXTURES / "format-1-timeline.json").read_text())
+    now = Report("--metric", "wall", "--time", "0.1:0.18", "-n", 0, FIXTURES / "format-1-timeline.pb.gz")
+    assert {row["name"]: (row["self"], row["inclusive"]) for row in now.rows} == {row["name"]: (row["self"], row["inclusive"]) for row in then["rows"]}
+    assert 0 < now.total == then["total"] < now.data["unfiltered_total"]
+
+
 def test_the_tools_spell_an_option_the_same_way():
     meaning_of = {}
     for tool in TOOLS:
