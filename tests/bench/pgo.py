@@ -4,6 +4,7 @@ import dataclasses
 import os
 import pathlib
 import shlex
+import statistics
 import subprocess
 
 from measure import instructions, medians, run_interleaved
@@ -11,6 +12,7 @@ from measure import instructions, medians, run_interleaved
 HERE = pathlib.Path(__file__).resolve().parent
 CLANG = os.environ.get("CLANG", "clang")
 FLAGS = "-O2 -gdwarf-4 -fdebug-info-for-profiling -w"  # valgrind 3.19 cannot read clang's DWARF 5
+SAMPLED = [f"sampled-{number}" for number in range(5)]  # each from its own recording
 
 
 @dataclasses.dataclass
@@ -44,18 +46,24 @@ def build_all(program: Program) -> None:
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         list(pool.map(build, ["plain", "counting"], ["", "-fprofile-generate"]))
-        shell(f"sprec -F 10000 ./plain {program.train} >/dev/null && spexport --to llvm -o sampled.prof")
+        for name in SAMPLED:
+            shell(f"sprec -F 10000 ./plain {program.train} >/dev/null && spexport --to llvm -o {name}.prof")
         shell(f"LLVM_PROFILE_FILE=counts.raw ./counting {program.train} >/dev/null")
         shell(f"$({CLANG} -print-prog-name=llvm-profdata) merge counts.raw -o counts.profdata")
-        list(pool.map(build, ["sampled", "instrumented"], ["-fprofile-sample-use=sampled.prof", "-fprofile-use=counts.profdata"]))
+        list(pool.map(build, [*SAMPLED, "instrumented"], [*(f"-fprofile-sample-use={name}.prof" for name in SAMPLED), "-fprofile-use=counts.profdata"]))
+
+
+def savings(costs: dict[str, float]) -> tuple[list[float], float]:
+    """Those of each sampled build, in order, and of the instrumented one."""
+    return sorted(1 - costs[name] / costs["plain"] for name in SAMPLED), 1 - costs["instrumented"] / costs["plain"]
 
 
 def compare_builds(program: Program, rounds: int) -> None:
-    commands = {name: [f"./{name}", *shlex.split(program.test)] for name in ("plain", "sampled", "instrumented")}
-    counts = [instructions([], command) for command in commands.values()]
-    times = [medians(runs)[0] for runs in run_interleaved(commands, 4 * rounds).values()]
-    saved, faster = [1 - count / counts[0] for count in counts[1:]], [1 - time / times[0] for time in times[1:]]
-    print(f"| {program.package} | {saved[0]:.1%} | {saved[1]:.1%} | {saved[0] / saved[1]:.0%} | {faster[0]:.0%} | {faster[1]:.0%} |", flush=True)
+    commands = {name: [f"./{name}", *shlex.split(program.test)] for name in ("plain", "instrumented", *SAMPLED)}
+    saved, best = savings({name: instructions([], command) for name, command in commands.items()})
+    faster, fastest = savings({name: medians(runs)[0] for name, runs in run_interleaved(commands, 6 * rounds).items()})
+    share = f"{statistics.median(saved) / best:.0%} ({saved[0] / best:.0%} to {saved[-1] / best:.0%})"
+    print(f"| {program.package} | {statistics.median(saved):.1%} | {best:.1%} | {share} | {statistics.median(faster):.0%} | {fastest:.0%} |", flush=True)
 
 
 def pgo(rounds: int) -> None:

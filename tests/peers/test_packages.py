@@ -26,7 +26,7 @@ def assert_records_and_reports(prefix):
     assert "in_variable_frame" in run("sprep", "--inclusive", **alone).stdout
     run("sprec", "--engine=ptrace", "--calls", "a", compiled("ab.c"), "plain", 0.05, **alone)
     assert Report("--calls").rows[0]["calls"] > 0
-    run("sprec", "--every", 0.05, "-o", "history", "python3", "-c", "def spin(): sum(i for i in range(3000000))\nspin()", **alone)
+    run("sprec", "--every", 0.1, "-o", "history", "python3", "-c", "import time\ndef spin():\n while time.process_time() < 0.25: pass\nspin()", **alone)
     assert Report("history").value("spin", "inclusive") > 0 and len(os.listdir("history")) > 1
     for tool in TOOLS:
         assert VERSION in run(tool, "--version", **alone).stdout
