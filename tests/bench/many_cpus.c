@@ -75,6 +75,12 @@ static void save_new_samples(struct ring *ring)
     uint64_t head = ring->page ? __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) : 0;
     for (; ring->position < head; ring->position += sample->header.size) {
         copy_in_ring(ring, ring->position, record, sizeof record, false);
+        /* The kernel waits for sprec, not for this thread, and may have overwritten the record. */
+        head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+        if (head - ring->position > SAMPLE_RING / 2) {
+            ring->position = head;
+            return;
+        }
         if (sample->header.type != PERF_RECORD_SAMPLE || saved_count == MAX_SAVED_SAMPLES)
             continue;
         uint64_t copied = *(uint64_t *)(record + sample->header.size - 8);
