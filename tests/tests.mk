@@ -100,6 +100,7 @@ bench: all $(BUILD)/generate $(BUILD)/simulate
 test-aarch64:
 	+tests/platforms/aarch64 $(abspath $(BUILD))/aarch64
 
+test-kernels: export AARCH64_OPTIMIZATION := -O1
 test-kernels: all test-aarch64
 	tests/platforms/kernels $(abspath $(BUILD))/kernels
 	$(run_pytest) -n 2 --dist loadgroup tests/live/other_kernels.py

@@ -118,7 +118,8 @@ def test_no_process_has_a_source_twice():
         units = run("readelf", "--debug-dump=info", "--debug-dump=no-follow-links", "--dwarf-depth=1", binary).stdout
         for name in re.findall(r"DW_AT_name.*: (\S+\.c)$", units, re.M):
             homes[name].append(binary.name)
-    assert {layer_of(ROOT / name) for name in homes if ROOT / name in sources("libsample", "converters", "tools")} == set(BELOW)
+    files = set(sources("libsample", "converters", "tools"))
+    assert {layer_of(ROOT / name) for name in homes if ROOT / name in files} == set(BELOW)
     assert {name: binaries for name, binaries in homes.items() if len(binaries) > 1} == {}
 
 
@@ -141,10 +142,10 @@ def test_a_trace_reaches_the_system_only_through_its_host():
     system = re.compile(r"(__)?(open|openat|fopen|opendir|l?stat|fstatat|access|realpath|readlink|getenv|gete?uid|getpid|getrandom|time|clock_gettime|gettimeofday"
                         r"|process_vm_readv|syscall|ioctl|monotonic_ns|open_regular|read_regular|input_open)(64)?(_2|_chk)?")
     calls = {}
-    for source in (ROOT / "libsample/trace").rglob("*.c"):
-        names = run("nm", "--undefined-only", BUILD / "obj" / source.relative_to(ROOT).with_suffix(".o")).stdout.split()
-        calls[source.name] = set(filter(system.fullmatch, names))
-    assert len(calls.pop("system_host.c")) >= 5 and {name: found for name, found in calls.items() if found} == {}
+    objects = [BUILD / "obj" / source.relative_to(ROOT).with_suffix(".o") for source in (ROOT / "libsample/trace").rglob("*.c")]
+    for path, name in re.findall(r"^(\S+): (\S+)", run("nm", "--portability", "--print-file-name", "--undefined-only", *objects).stdout, re.M):
+        calls.setdefault(Path(path).stem, set()).update(filter(system.fullmatch, [name]))
+    assert len(calls.pop("system_host")) >= 5 and {name: found for name, found in calls.items() if found} == {}
 
 
 def test_links_in_the_manual_lead_somewhere():

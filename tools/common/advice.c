@@ -81,7 +81,7 @@ static const struct advice remedies[] = {
     {"kernel-events", "record as root to see where"},
     {"guessed-path", "record as root with the perf engine, and the kernel reports each waker"},
     {"uncertain-limit", "there is no such limit if that thread only runs until it is told to end"},
-    {"heap-rate", "a lower sprec --heap-rate narrows that, and 1 is exact"},
+    {"heap-rate", "sampling more often narrows that; sprec --heap-rate 1 is exact"},
     {"python-heap", "PYTHONMALLOC=malloc makes Python take its objects from the heap"},
     {"oom", "sprep --history shows when it began to grow, and sprec --heap who allocates"},
     {"quota", "docker --cpus, or a CPU limit in Kubernetes or systemd, sets that"},

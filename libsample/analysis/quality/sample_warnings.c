@@ -72,8 +72,7 @@ static sp_error *warn_of_rough_heap(struct warnings *warnings, const struct stac
     double percent = stacks_share_error(stacks, stacks->total, stacks->variance);
     return stacks->precision != PRECISION_SAMPLED || percent < ROUGH_HEAP_PERCENT
                ? NULL
-               : warn_because(warnings, "few-samples",
-                              is_recorded_heap(stacks->profile) ? "heap-rate" : NULL,
+               : warn_because(warnings, "few-samples", "heap-rate",
                               "too few samples (%.0f): the total may be off by %.0f%%",
                               stacks->raw_samples, percent);
 }
