@@ -77,6 +77,11 @@ def test_a_mutex_profile_is_scaled_by_its_period_once(record, totals):
     assert Conversion(MUTEX.format(record)).totals() == totals
 
 
+def test_too_few_records_to_prove_that_go_scaled_them_give_a_warning():
+    assert "5 times too small" in Conversion(MUTEX.format("2010 15")).warnings["mutex-scale"]
+    assert not Conversion(MUTEX.format("2010 15") + 4 * ("35 5 @ 0x4028\n" + GO_FRAMES)).warnings
+
+
 def test_growth_is_not_scaled():
     assert Conversion("heap profile: 2: 64 [2: 64] @ growth\n2: 64 [2: 64] @ 0x5011 0x1011\n" + MAPS).stacks("space") == {"prog+0x10": 64}
 

@@ -66,7 +66,9 @@ def test_gos_text_agrees_with_pprof_and_with_its_own_protobuf():
     assert Report("threadcreate.txt").total == pprof_total("threadcreate.pb.gz")  # pprof refuses its empty stacks as text
     for name in ("heap", "mutex", "block"):
         text, binary = (Report(name + suffix).value("main.hold", "inclusive") for suffix in (".txt", ".pb.gz"))
-        assert text == pytest.approx(binary, rel=1e-3) and text > 0
+        # An older Go's numbers can all be multiples of the period by chance, which the report must admit.
+        factors = (1, 7) if "mutex-scale" in Report(f"{name}.txt").warnings else (1,)
+        assert any(factor * text == pytest.approx(binary, rel=1e-3) for factor in factors) and text > 0
 
 
 def test_pprofs_own_legacy_files():

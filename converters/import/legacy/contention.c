@@ -7,14 +7,26 @@
 #define RECORD "# # @"
 
 /* Newer Go runtimes scale each event by the period as they record it, and still write the period.
- * All their numbers are then multiples of it, which a sum of raw cycles is only by chance. */
-static bool is_scaled_already(const struct text_lines *lines, int64_t period)
+ * All their numbers are then multiples of it, which raw ones are only by chance. */
+static sp_error *find_go_scale(struct legacy_reader *reader, int64_t *period)
 {
-    int64_t numbers[2];
-    vec_each (line, &lines->list)
-        if (match_form(line->text, RECORD, numbers) && (numbers[0] % period || numbers[1] % period))
-            return false;
-    return true;
+    const double negligible_chance = 1e-6;
+    double chance = 1;
+    int64_t numbers[2], stated = *period;
+    vec_each (line, &reader->lines.list) {
+        if (!match_form(line->text, RECORD, numbers))
+            continue;
+        if (numbers[0] % stated || numbers[1] % stated)
+            return NULL;
+        chance /= (double)stated * (double)stated;
+    }
+    *period = 1;
+    return chance == 1 || chance < negligible_chance
+               ? NULL
+               : warning_add(reader->profile, reader->conversion->run.text, "mutex-scale",
+                             "the values seem scaled already, as newer Go writes them; from an "
+                             "older Go they are %" PRId64 " times too small",
+                             stated);
 }
 
 static sp_error *add_contention(struct legacy_reader *reader, const int64_t numbers[2],
@@ -53,7 +65,8 @@ sp_error *read_contention(struct legacy_reader *reader)
     if (discarded > 0)
         TRY(warning_add(reader->profile, reader->conversion->run.text, "discarded",
                         "the profiler discarded %" PRId64 " samples", discarded));
-    period = is_go_mutex && is_scaled_already(&reader->lines, period) ? 1 : period;
+    if (is_go_mutex)
+        TRY(find_go_scale(reader, &period));
     for (const char *line; (line = take_record(reader));) {
         const char *addresses = match_form(line, RECORD, numbers);
         if (!addresses || !is_address_list(addresses)) {
