@@ -2,13 +2,12 @@
 
 #include "libsample/base/text.h"
 
+#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares basename() again */
 #if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
 #else
 #include <demangle.h> /* where Fedora's binutils-devel has it */
 #endif
-
-#define HAVE_DECL_BASENAME 1
 
 /* libiberty demangles on the stack, so its own limit of 1,024 characters is only raised. */
 enum { MAX_MANGLED_LENGTH = 16384 };
