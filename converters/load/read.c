@@ -40,9 +40,8 @@ static sp_error *explain_unknown(struct bytes start, const struct search_paths *
         kind = bytes_start_with(start, kinds[i][0]) ? kinds[i][1] : kind;
     return error_format(
         "not a supported profile: it is %s%s. The formats are pprof and its text forms, perf.data, "
-        "gmon.out, "
-        "gperftools, jemalloc, massif, callgrind, cpuprofile, speedscope, perf script and folded "
-        "stacks",
+        "gmon.out, gperftools, jemalloc, massif, callgrind, cpuprofile, speedscope, perf script "
+        "and folded stacks",
         kind, bytes_start_with(start, ELFMAG) ? search_advice(paths, "elf-input") : "");
 }
 

@@ -146,15 +146,15 @@ sp_error *write_speedscope(struct export *export, FILE *stream)
             sp_version());
     write_frames(export->stacks, stream);
     fputs("]},\n\"profiles\": [", stream);
-    if (splits_by_thread(&replay))
+    bool is_by_thread = splits_by_thread(&replay);
+    if (is_by_thread)
         vec_each (thread, &replay.threads) {
             fputs(thread == replay.threads.items ? "" : ",\n", stream);
             TRY(write_thread(export, &replay, thread, stream));
         }
     else
         TRY(write_aggregated(export, stream));
-    fputs(replay.has_times && splits_by_thread(&replay) ? "]}\n" : "], \"inTimeOrder\": false}\n",
-          stream);
+    fputs(replay.has_times && is_by_thread ? "]}\n" : "], \"inTimeOrder\": false}\n", stream);
     return replay.has_times ? warn_of_untimed_steps(export->stacks, &replay, export->warnings)
                             : NULL;
 }

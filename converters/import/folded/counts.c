@@ -6,6 +6,20 @@
 #include <ctype.h>
 #include <math.h>
 
+const char *trim_end(const char *start, const char *end)
+{
+    while (end > start && isblank((uint8_t)end[-1]))
+        end--;
+    return end;
+}
+
+const char *last_word(const char *start, const char *end)
+{
+    while (end > start && !isblank((uint8_t)end[-1]))
+        end--;
+    return end;
+}
+
 bool looks_numeric(const char *word)
 {
     word += *word == '-' || *word == '+';
@@ -26,21 +40,20 @@ struct count_style find_count_style(struct bytes text)
     bool has_integer = false, has_ambiguous = false;
     const char *start = (const char *)text.data;
     for (const char *line = start, *end; line < start + text.size; line = end + 1) {
-        const char *word = end = line + strcspn(line, "\r\n");
-        while (word > line && isblank((uint8_t)word[-1]))
-            word--;
-        const char *word_end = word;
-        while (word > line && !isblank((uint8_t)word[-1]))
-            word--;
+        end = line + strcspn(line, "\r\n");
+        const char *word_end = trim_end(line, end), *word = last_word(line, word_end);
         if (word == line || !isdigit((uint8_t)*word) || starts_with(skip_blanks(line), "# "))
             continue;
+        if (word + strspn(word, DIGITS) == word_end) {
+            has_integer = true;
+            continue;
+        }
         char *parsed_end;
         bool is_fraction = fmod(strtod(word, &parsed_end), 1) > 0 && parsed_end == word_end;
         if (is_fraction && !may_be_grouped(word, word_end))
             return (struct count_style){.has_fractions = true};
         style.has_fractions |= is_fraction;
         has_ambiguous |= may_be_grouped(word, word_end);
-        has_integer |= word + strspn(word, DIGITS) == word_end;
     }
     style.may_be_grouped = has_ambiguous && has_integer;
     return style;

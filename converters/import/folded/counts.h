@@ -5,6 +5,8 @@
 
 #define DIGITS "0123456789"
 
+const char *trim_end(const char *start, const char *end);
+const char *last_word(const char *start, const char *end);
 /* Also accepts numbers that are not valid counts, so that they get a specific message. */
 bool looks_numeric(const char *word);
 

@@ -30,20 +30,6 @@ static void reader_free(struct reader *reader)
     arena_free(&reader->arena);
 }
 
-static const char *trim_end(const char *start, const char *end)
-{
-    while (end > start && isblank((uint8_t)end[-1]))
-        end--;
-    return end;
-}
-
-static const char *last_word(const char *start, const char *end)
-{
-    while (end > start && !isblank((uint8_t)end[-1]))
-        end--;
-    return end;
-}
-
 /* The name of a private JavaScript method starts with "#" too. */
 static bool is_ignored(const char *line)
 {

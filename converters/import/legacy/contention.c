@@ -67,12 +67,7 @@ sp_error *read_contention(struct legacy_reader *reader)
                         "the profiler discarded %" PRId64 " samples", discarded));
     if (is_go_mutex)
         TRY(find_go_scale(reader, &period));
-    for (const char *line; (line = take_record(reader));) {
-        const char *addresses = match_form(line, RECORD, numbers);
-        if (!addresses || !is_address_list(addresses)) {
-            reject_line(&reader->lines, "is not a record");
-            continue;
-        }
+    for (const char *addresses; (addresses = take_addresses_after(reader, RECORD, numbers));) {
         TRY(begin_record(reader, addresses));
         TRY(add_contention(reader, numbers, period, hertz));
     }

@@ -168,12 +168,8 @@ sp_error *read_heap(struct legacy_reader *reader)
     bool is_growth = starts_with(kind, "growth") || starts_with(kind, "fragmentation");
     TRY(is_growth ? NULL : read_heap_kind(kind, totals, &form));
     TRY(is_growth ? begin_growth(reader) : begin_heap(reader, &form));
-    for (const char *line; (line = take_record(reader));) {
-        const char *addresses = match_form(line, NUMBERS " @", numbers);
-        if (!addresses || !is_address_list(addresses)) {
-            reject_line(&reader->lines, "is not a record");
-            continue;
-        }
+    for (const char *addresses;
+         (addresses = take_addresses_after(reader, NUMBERS " @", numbers));) {
         TRY(add_checked(&in_use, numbers[1]));
         TRY(is_growth ? add_growth_record(reader, numbers, addresses)
                       : add_heap_record(reader, &form, numbers, addresses));

@@ -62,11 +62,8 @@ sp_error *read_java(struct legacy_reader *reader)
                 : sp_profile_add_metric(reader->profile, "contentions", "count"));
     TRY(is_heap ? NULL : sp_profile_add_metric(reader->profile, "delay", unit));
     TRY(read_names(reader));
-    for (const char *line; (line = take_record(reader));) {
-        const char *keys = match_form(line, "# # @", numbers);
-        if (!keys || !is_address_list(keys))
-            reject_line(&reader->lines, "is not a record");
-        else if (is_heap)
+    for (const char *keys; (keys = take_addresses_after(reader, "# # @", numbers));) {
+        if (is_heap)
             TRY(add_heap_record(reader, &heap, (int64_t[4]){numbers[1], numbers[0]}, keys));
         else
             TRY(add_contention(reader, numbers, MAX(period, 1), keys));

@@ -40,6 +40,9 @@ MUST_USE sp_error *read_java(struct legacy_reader *reader);
 
 /* The next line that is not a comment; NULL after the last. */
 char *take_record(struct legacy_reader *reader);
+/* Takes the next record that has this form (see match_form()) and then addresses, and returns the
+ * addresses; NULL after the last. Other lines are counted as unreadable. */
+const char *take_addresses_after(struct legacy_reader *reader, const char *form, int64_t *numbers);
 /* Consumes "0xADDRESS" and the blanks after it. */
 bool take_address(const char **text, uint64_t *address);
 /* Whether the text is a list of addresses, which may be empty. */

@@ -25,6 +25,17 @@ bool is_address_list(const char *text)
     return !*text;
 }
 
+const char *take_addresses_after(struct legacy_reader *reader, const char *form, int64_t *numbers)
+{
+    for (const char *line; (line = take_record(reader));) {
+        const char *addresses = match_form(line, form, numbers);
+        if (addresses && is_address_list(addresses))
+            return addresses;
+        reject_line(&reader->lines, "is not a record");
+    }
+    return NULL;
+}
+
 sp_error *push_location(struct legacy_reader *reader, sp_location_id id)
 {
     TRY(check_depth(&reader->conversion->options->limits, reader->stack.count + 1));

@@ -19,12 +19,7 @@ sp_error *read_counts(struct legacy_reader *reader)
     *end = '\0';
     reader->may_be_empty = !total;
     TRY(begin_counts(reader, name));
-    for (const char *line; (line = take_record(reader));) {
-        const char *addresses = match_form(line, "# @", &count);
-        if (!addresses || !is_address_list(addresses)) {
-            reject_line(&reader->lines, "is not a record");
-            continue;
-        }
+    for (const char *addresses; (addresses = take_addresses_after(reader, "# @", &count));) {
         TRY(add_checked(&sum, count));
         TRY(begin_record(reader, addresses));
         TRY(add_record(reader, &count, NULL, 0));

@@ -1,5 +1,6 @@
 #include "frames.h"
 
+#include "converters/import/named_frames.h"
 #include "libsample/binary/symbols/demangle.h"
 #include "libsample/profile/input_limits.h"
 
@@ -30,10 +31,9 @@ static sp_error *add_frame(struct frames *frames, const char *line)
     };
     frames->has_libraries |= text.library.size > 0;
     if (is_known(text.library)) {
-        /* The text has no load addresses, so a library's mapping spans the whole address space. */
-        sp_mapping mapping = {.limit = UINT64_MAX, .flags = SP_HAS_FUNCTIONS};
-        TRY(keep_string(frames, text.library, &mapping.file));
-        TRY(sp_profile_add_mapping(frames->profile, &mapping, &frame.mapping));
+        const char *path;
+        TRY(keep_string(frames, text.library, &path));
+        TRY(add_named_library(frames->profile, path, &frame.mapping));
     }
     if (text.symbol.size && !span_is(text.symbol, FRAME_UNKNOWN)) {
         sp_function *function = &frame.function;
