@@ -34,11 +34,19 @@ sp_error *input_fill(int fd, byte_vec *bytes, size_t wanted)
     return NULL;
 }
 
-sp_error *input_read_rest(int fd, uint64_t max_bytes, byte_vec *bytes)
+/* 0 if it is not known, as for a pipe or a file of /proc. */
+static uint64_t size_of_rest(int fd)
 {
     struct stat status;
-    uint64_t size =
-        fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return 0;
+    off_t offset = lseek(fd, 0, SEEK_CUR);
+    return offset >= 0 && offset < status.st_size ? (uint64_t)(status.st_size - offset) : 0;
+}
+
+sp_error *input_read_rest(int fd, uint64_t max_bytes, byte_vec *bytes)
+{
+    uint64_t size = bytes->count + size_of_rest(fd);
     while (MAX(size, bytes->count) <= max_bytes) {
         size_t wanted = (size_t)MAX(size + 1, bytes->count + (size > bytes->count ? 0 : READ_STEP));
         TRY(input_fill(fd, bytes, wanted));

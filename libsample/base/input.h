@@ -19,7 +19,7 @@ MUST_USE sp_error *input_open(const char *path, int *fd);
 MUST_USE sp_error *input_fill(int fd, byte_vec *bytes, size_t wanted);
 #define error_too_large(max_bytes) \
     error_coded("too-large", error_limit("larger than the limit of %" PRIu64 " bytes", max_bytes))
-/* Appends the rest of the file, and NUL-terminates it. */
+/* Appends the file from its current offset on, and NUL-terminates it. The limit is on `bytes`. */
 MUST_USE sp_error *input_read_rest(int fd, uint64_t max_bytes, byte_vec *bytes);
 
 /*

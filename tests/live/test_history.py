@@ -1,4 +1,6 @@
 """What a continuous recording keeps, and what it costs."""
+import statistics
+
 from cgroups import *
 from harness import *
 from histories import *
@@ -42,12 +44,19 @@ def test_the_cap_removes_only_intervals(cap):
     assert cap[0] != "--keep-size" or len(left) == 1 or sum(file.stat().st_size for file in left) <= 8 << 10
 
 
+def usual_peak_size(pid, intervals):
+    """The median of a recorder's peak sizes in those intervals. One stall makes only one peak."""
+    peaks = []
+    for interval in intervals:
+        wait_for(lambda: len(list(Path().glob("profiles/*"))) >= interval)
+        peaks.append(int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10)
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # resets VmHWM
+    return statistics.median(peaks)
+
+
 def test_memory_stays_flat_while_generated_code_is_replaced():
     with background("sprec", "--every", 0.1, compiled("service.c"), "jit", 4, stdout=subprocess.PIPE, text=True) as recorder:
-        sizes = []
-        for files in (10, 35):
-            wait_for(lambda: len(list(Path().glob("profiles/*"))) >= files)
-            sizes.append(int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[1]) << 10)
+        sizes = [usual_peak_size(recorder.pid, range(first, first + 7)) for first in (5, 29)]
         symbols = Path(recorder.communicate()[0].strip())
     written = symbols.stat().st_size
     symbols.unlink()

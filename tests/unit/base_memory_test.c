@@ -152,6 +152,22 @@ Test(input, a_file_replaces_the_buffer_and_may_reach_exactly_the_limit)
     cr_expect_eq(open_regular(path, O_NOFOLLOW), -1);
 }
 
+Test(input, the_end_of_a_large_file_costs_only_its_own_size)
+{
+    enum { FILE_SIZE = 64 << 20 };
+    SCOPED_FD fd = memfd_create("input", 0);
+    SCOPED_MEMORY byte_vec bytes = {0};
+    cr_assert_eq(pwrite(fd, "text", 4, FILE_SIZE - 4), 4);
+    cr_assert_eq(lseek(fd, -4, SEEK_END), FILE_SIZE - 4);
+    assert_ok(input_read_rest(fd, UINT32_MAX, &bytes));
+    cr_expect_str_eq((char *)bytes.items, "text");
+    cr_expect_lt(bytes.capacity, 64);
+
+    bytes.count = 0;
+    cr_assert_eq(lseek(fd, -4, SEEK_END), FILE_SIZE - 4);
+    assert_ok(input_read_rest(fd, 4, &bytes));
+}
+
 static sp_error *read_four_bytes_from_a_pipe(uint64_t limit)
 {
     SCOPED_MEMORY byte_vec bytes = {0};
