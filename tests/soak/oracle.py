@@ -111,6 +111,7 @@ class Comparison:
         # The only random part is the unsampled remainder of each thread's last period.
         limit = MAX_UNSAMPLED_SHARE * self.stacks.total() + self.error.of_samples("cpu", threads * self.error.period("cpu"))
         limit += SWITCH_NS * sum(count for name, count in self.truth.calls.items() if name.startswith(BLOCKING))
+        limit += self.stolen  # where the total includes it, no sample can
         if self.stacks.inclusive(UNSAMPLED) > limit:
             yield self.fault("undersampled", f"{self.stacks.unsampled_share():.1%} is under {UNSAMPLED}")
 
