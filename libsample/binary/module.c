@@ -103,6 +103,13 @@ bool module_is_at_recorded_path(const struct module *module)
            realpath(module->elf->path, real_path) && equal(real_path, module->path);
 }
 
+bool module_address_of(const struct module *module, sp_mapping mapping, uint64_t mapped,
+                       uint64_t *address)
+{
+    return module->elf &&
+           elf_address_of_offset(module->elf, mapped - mapping.start + mapping.offset, address);
+}
+
 void module_find_file(struct module *module, struct binary_identity identity)
 {
     identity.path = module->path;

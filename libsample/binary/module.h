@@ -85,6 +85,10 @@ void module_find_file(struct module *module, struct binary_identity identity);
 /* Whether the file is at its recorded path, with no user-specified search paths in effect. */
 bool module_is_at_recorded_path(const struct module *module);
 
+/* Turns an address in a process's mapping of the module into one of the file, if it has it. */
+bool module_address_of(const struct module *module, sp_mapping mapping, uint64_t mapped,
+                       uint64_t *address);
+
 /* All addresses below are ELF virtual addresses, as in the file's symbol table. */
 
 MUST_USE sp_error *module_symbol(struct module *module, uint64_t address, struct symbol *symbol);

@@ -10,10 +10,15 @@ sp_label label_find(const sp_profile *profile, sp_labels_id labels, const char *
     return (sp_label){.text = "", .unit = ""};
 }
 
-sp_error *profile_begin(sp_profile **profile)
+sp_error *profile_begin_without_metrics(sp_profile **profile)
 {
     TRY(sp_profile_new(profile));
-    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
+    return sp_profile_add_comment(*profile, FORMAT_COMMENT);
+}
+
+sp_error *profile_begin(sp_profile **profile)
+{
+    TRY(profile_begin_without_metrics(profile));
     return sp_profile_add_metric(*profile, "samples", "count");
 }
 

@@ -144,7 +144,9 @@ static inline bool is_recorded_heap(const sp_profile *profile)
     return succeeded(sp_profile_find_metric(profile, METRIC_RELEASED_SPACE, &(size_t){0}));
 }
 
-/* Creates a profile with the format comment and the `samples` metric. */
+/* Creates a profile with the format comment. */
+MUST_USE sp_error *profile_begin_without_metrics(sp_profile **profile);
+/* The same, with the `samples` metric. */
 MUST_USE sp_error *profile_begin(sp_profile **profile);
 /* Adds a location that has only a name, such as [truncated]. */
 MUST_USE sp_error *profile_add_named_location(sp_profile *profile, const char *name,

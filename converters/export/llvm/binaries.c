@@ -70,8 +70,8 @@ static sp_error *binary_of(sampled_binary_vec *binaries, sp_mapping mapping, boo
 /* 0 if the location is not in the module's file. */
 static uint64_t address_in(const struct module *module, sp_mapping mapping, sp_location location)
 {
-    uint64_t address, offset = location.address - mapping.start + mapping.offset;
-    return module->elf && elf_address_of_offset(module->elf, offset, &address) ? address : 0;
+    uint64_t address;
+    return module_address_of(module, mapping, location.address, &address) ? address : 0;
 }
 
 static sp_error *add_hit(struct sampled_binary *binary, const sp_profile *profile, struct leaf leaf)

@@ -396,8 +396,7 @@ static sp_error *finish(struct reader *reader)
 
 static sp_error *read_callgrind(struct conversion *conversion, sp_profile **profile)
 {
-    TRY(sp_profile_new(profile));
-    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
+    TRY(profile_begin_without_metrics(profile));
     SCOPED(reader_free)
     struct reader reader = {.conversion = conversion,
                             .profile = *profile,

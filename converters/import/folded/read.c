@@ -150,13 +150,12 @@ static sp_error *report_two_numbers(const struct reader *reader)
 
 static sp_error *read_folded(struct conversion *conversion, sp_profile **profile)
 {
-    TRY(sp_profile_new(profile));
+    TRY(profile_begin_without_metrics(profile));
     struct count_style style = find_count_style(bytes_of(&conversion->bytes));
     SCOPED(reader_free)
     struct reader reader = {conversion, *profile, .has_fractions = style.has_fractions};
     sp_metric metric = reader.has_fractions ? (sp_metric){METRIC_WEIGHT, UNIT_MILLIONTHS}
                                             : (sp_metric){"samples", "count"};
-    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
     TRY(sp_profile_add_metric(*profile, metric.name, metric.unit));
     TRY(sp_profile_set_header(*profile, &(sp_header){.default_metric = metric.name}));
     TRY(profile_add_run_label(*profile, conversion->run.text, &reader.labels));

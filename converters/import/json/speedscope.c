@@ -288,8 +288,7 @@ static sp_error *read_speedscope(struct conversion *conversion, sp_profile **pro
     const json_t *threads;
     TRY(json_parse_input(conversion, &root));
     TRY(json_get_array(root, "profiles", &threads));
-    TRY(sp_profile_new(profile));
-    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
+    TRY(profile_begin_without_metrics(profile));
     SCOPED(reader_free)
     struct reader reader = {conversion, *profile,
                             .is_own_export =

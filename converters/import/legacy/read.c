@@ -59,8 +59,7 @@ static sp_error *find_reader(struct text_lines *lines, form_reader **read)
 
 static sp_error *read_legacy(struct conversion *conversion, sp_profile **profile)
 {
-    TRY(sp_profile_new(profile));
-    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
+    TRY(profile_begin_without_metrics(profile));
     SCOPED(legacy_reader_free) struct legacy_reader reader = {conversion, .profile = *profile};
     form_reader *read;
     TRY(text_lines_split(&conversion->bytes, &reader.lines));

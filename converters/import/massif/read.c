@@ -202,8 +202,7 @@ static sp_error *read_massif(struct conversion *conversion, sp_profile **profile
 {
     static const char *const metrics[COLUMN_COUNT] = {METRIC_PEAK_SPACE, METRIC_PEAK_TOTAL,
                                                       METRIC_INUSE_SPACE, METRIC_SNAPSHOT_SPACE};
-    TRY(sp_profile_new(profile));
-    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
+    TRY(profile_begin_without_metrics(profile));
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         TRY(sp_profile_add_metric(*profile, metrics[i], "bytes"));
     TRY(sp_profile_set_header(*profile, &(sp_header){.default_metric = METRIC_PEAK_SPACE}));

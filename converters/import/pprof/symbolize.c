@@ -51,12 +51,9 @@ static sp_error *name_location(struct symbolizer *work, sp_location_id id)
 {
     sp_location location = sp_profile_location(work->from, id);
     struct module *module = lacks_lines(&location) ? work->modules.items[location.mapping] : NULL;
-    if (!module || !module->elf)
-        return NULL;
-    sp_mapping mapping = sp_profile_mapping(work->from, location.mapping);
     uint64_t address;
-    if (!elf_address_of_offset(module->elf, location.address - mapping.start + mapping.offset,
-                               &address))
+    if (!module || !module_address_of(module, sp_profile_mapping(work->from, location.mapping),
+                                      location.address, &address))
         return NULL;
     TRY(module_symbolize(module, address, &work->frames));
     /* Keep an existing name unless the lookup found a symbol. */

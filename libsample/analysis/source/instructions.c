@@ -22,10 +22,9 @@ static bool address_in(const struct machine_code *code, const struct module *mod
     if (location.mapping == SP_NONE)
         return false;
     sp_mapping mapping = sp_profile_mapping(code->stacks->profile, location.mapping);
-    return module->elf && equal(mapping.file, module->path) &&
+    return equal(mapping.file, module->path) &&
            (!*mapping.build_id || build_ids_match(mapping.build_id, module->build_id)) &&
-           elf_address_of_offset(module->elf, location.address - mapping.start + mapping.offset,
-                                 address);
+           module_address_of(module, mapping, location.address, address);
 }
 
 static sp_error *add_range(struct machine_code *code, const struct frame *frame,
