@@ -47,10 +47,8 @@ static void subject_open(struct subject *subject)
 #define SCOPED_SUBJECT SCOPED(subject_free) struct subject
 
 /* The function's symbol, or "". */
-static const char *name_at(const struct subject *subject, size_t index)
+static const char *name_of(const struct subject *subject, uint64_t address)
 {
-    const struct elf_file *file = subject->module->elf;
-    uint64_t address = file->code_start + (file->code_end - file->code_start) / ADDRESSES * index;
     SCOPED_MEMORY source_frame_vec frames = {0};
     union unwind_rule_buffer buffer;
     SCOPED(follower_free) struct follower follower = {.arch = arch_host()};
@@ -60,6 +58,14 @@ static const char *name_at(const struct subject *subject, size_t index)
     assert_ok(rule_for_address(&request, &buffer.rule));
     assert_ok(module_symbolize(subject->module, address, &frames));
     return frames.count ? vec_last(&frames)->system_name : "";
+}
+
+/* Evenly spaced addresses, some of which fall between functions. */
+static const char *name_at(const struct subject *subject, size_t index)
+{
+    const struct elf_file *file = subject->module->elf;
+    uint64_t step = (file->code_end - file->code_start) / ADDRESSES;
+    return name_of(subject, file->code_start + step * index);
 }
 
 /* Leaves a valid file of the same size, in which many names differ. */
@@ -102,13 +108,12 @@ Test(overwritten, earlier_names_stay_valid_and_no_new_ones_are_read)
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         SCOPED_SUBJECT subject;
         subject_open(&subject);
-        const char *early = name_at(&subject, ADDRESSES / 2);
-        SCOPED_MEMORY char *copy = strdup(early);
-        cr_assert(*early && !module_problem(subject.module));
+        const char *early = name_of(&subject, own_address(subject.module, subject_open));
+        cr_assert(equal(early, "subject_open") && !module_problem(subject.module));
         changes[i](&subject);
         for (size_t at = 0; at < ADDRESSES; at++)
             cr_assert_null(strchr(name_at(&subject, at), '%'));
-        cr_assert_str_eq(early, copy);
+        cr_assert_str_eq(early, "subject_open");
         cr_assert_not_null(strstr(module_problem(subject.module), "was overwritten"));
     }
 }
@@ -124,7 +129,8 @@ Test(overwritten, is_not_reported_after_rename_chmod_or_unlink)
     cr_assert_eq(fchmod(subject.fd, 0600) | rename(subject.path, moved), 0);
     cr_assert_not(elf_file_was_overwritten(subject.module->elf));
     cr_assert_eq(unlink(moved), 0);
-    cr_assert(*name_at(&subject, ADDRESSES / 2) && !module_problem(subject.module));
+    cr_assert_str_eq(name_of(&subject, own_address(subject.module, subject_open)), "subject_open");
+    cr_assert_null(module_problem(subject.module));
 }
 
 Test(overwritten, gives_no_code_no_rule_and_no_variable)
