@@ -61,7 +61,7 @@ struct module {
     bool searched_debug_file, has_symbols, has_frame_table[CFI_SECTIONS], has_debug_info;
     struct elf_file *debug_file, *mini_debug_file;
     struct rejected_file rejected_debug_file;
-    struct symbols symbols; /* for the kernel and JIT code, filled by the module's owner */
+    struct symbols symbols; /* for the kernel, filled by the module's owner */
     struct routines routines;
     struct frame_table *frame_tables[CFI_SECTIONS];
     struct debug_info *debug_info;

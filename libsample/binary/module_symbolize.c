@@ -15,7 +15,7 @@ static sp_error *name_by_symbol(struct module *module, struct symbol function,
     if (!name)
         name =
             arena_printf(&module->arena, "%s+0x%" PRIx64, base_name(module->path), function.start);
-    else if (module->kind != MODULE_JIT)
+    else
         name = readable_name(&module->arena, name);
     TRY(allocated(name));
     frame->system_name = function.name ? function.name : "";

@@ -119,7 +119,8 @@ sp_error *channel_flush(struct channel *channel, bool force)
 {
     int64_t now = monotonic_ns();
     /* Early batches are smaller, so that a short command's symbols load while it runs. */
-    int64_t batch_ns = MIN(channel->batch_ns, (now - channel->opened_at_ns) / 8);
+    int64_t batch_ns = MIN(__atomic_load_n(&channel->batch_ns, __ATOMIC_RELAXED),
+                           (now - channel->opened_at_ns) / 8);
     bool is_due = channel->is_urgent || channel->unsent_bytes > BATCH_BYTES ||
                   now - channel->flushed_at_ns > batch_ns;
     if (!force && !(channel->unsent.count && is_due))

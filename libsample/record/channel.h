@@ -17,7 +17,6 @@ struct channel {
     event_vec unsent;
     size_t unsent_bytes;
     size_t max_bytes; /* beyond this backlog, samples lose their stacks */
-    int64_t batch_ns; /* events that are not urgent wait this long */
     int64_t opened_at_ns, flushed_at_ns;
     bool is_urgent;
     uint64_t stack_ends[STACK_END_CACHE_SIZE];
@@ -28,6 +27,7 @@ struct channel {
     event_vec sent;
     bool is_closed, has_wakeup;
     bool wants_red_zone; /* atomic: the receiver has seen many stacks that need it */
+    int64_t batch_ns;    /* atomic: events that are not urgent wait this long */
     size_t bytes;        /* atomic: size of the events that the receiver has not freed */
 };
 

@@ -280,6 +280,7 @@ struct trace_totals trace_totals(const struct trace *trace)
     totals.samples = MAX(trace->ledger.aggregates.samples, totals.running_samples);
     totals.heap_samples = trace->heap.samples;
     totals.cut_at_red_zone = trace->stacks.cut_at_red_zone;
+    totals.follows_perf_map = trace->sites.follows_perf_map;
     totals.throttled = trace->ledger.throttled;
     totals.total = trace->ledger.context.on_cpu.charged;
     totals.hidden_in_kernel = trace->ledger.kernel_ns;

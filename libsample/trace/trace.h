@@ -30,6 +30,7 @@ enum metric_role {
 struct trace_totals {
     int64_t samples, running_samples, heap_samples;
     int64_t lost, throttled, cut_at_red_zone;
+    bool follows_perf_map; /* its lines are dated by when events are applied */
     /* Of the sampled metric: */
     int64_t total, in_user_space;
     int64_t hidden_in_kernel; /* charged to [kernel] */

@@ -81,6 +81,8 @@ static sp_error *write_mapping(struct write_pass *pass, uint32_t index)
     sp_mapping mapping = {
         segment->start, segment->end,     module->kind == MODULE_FILE ? segment->offset : 0,
         module->path,   module->build_id, names ? module_mapping_flags(names) : 0};
+    if (segment->image->jit && jit_function_count(segment->image->jit))
+        mapping.flags |= SP_HAS_FUNCTIONS;
     return sp_profile_add_mapping(pass->profile, &mapping, id);
 }
 
@@ -174,6 +176,14 @@ static bool is_unnamed(const struct sites *sites, uint32_t id)
     return id == SITE_UNKNOWN || (site && (!site->frame_count || !*site->frames[0].system_name));
 }
 
+static bool has_guessed_name(const struct sites *sites, struct shown_stack stack)
+{
+    for (size_t i = 0; sites->generated_count && i < stack.depth; i++)
+        if (stack.ids[i] >= BRACKETED_SITES && sites->list.items[stack.ids[i]]->is_name_guessed)
+            return true;
+    return false;
+}
+
 static void fill_values(struct write_pass *pass, const struct entry *entry)
 {
     const struct account_context *context = pass->context;
@@ -208,6 +218,7 @@ static sp_error *write_sample(struct write_pass *pass, const struct entry *entry
     sp_sample sample = {pass->stack.items, sites.depth, pass->values.items, SP_NO_LABELS};
     TRY(write_labels(pass, entry->key, &sample.labels));
     pass->writer->unnamed += is_unnamed(pass->sites, sites.ids[0]) ? entry->count : 0;
+    pass->writer->guessed += has_guessed_name(pass->sites, sites) ? entry->count : 0;
     pass->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
     pass->writer->followed += sites.flags & BY_CODE ? entry->count : 0;
     pass->writer->tail_calls += sites.flags & BY_TAIL_CALL ? entry->count : 0;
@@ -329,10 +340,10 @@ static sp_error *write_images(struct write_pass *pass)
     vec_each (image, &used) {
         const struct jit *jit = (*image)->jit;
         location_writer_check_module(&pass->locations, (*image)->module);
-        if (jit && jit->dump.problem)
+        const char *problem = jit ? jit_dump_problem(jit) : NULL;
+        if (problem)
             TRY(warning_add(pass->profile, pass->run, "jitdump",
-                            "names of generated code are missing: %s %s", jit->dump_path,
-                            jit->dump.problem));
+                            "names of generated code are missing: %s %s", jit->dump_path, problem));
     }
     return location_writer_finish(&pass->locations, pass->run);
 }
@@ -350,6 +361,11 @@ static sp_error *write_facts(const struct write_pass *pass)
         TRY(fact_set_number(profile, pass->run, FACT_FOLLOWED, (uint64_t)writer->followed));
     if (writer->tail_calls)
         TRY(fact_set_number(profile, pass->run, FACT_TAIL_CALLS, (uint64_t)writer->tail_calls));
+    if (writer->guessed)
+        TRY(warning_add(profile, pass->run, "jit-reused",
+                        "%" PRId64 " samples may have the wrong function: the runtime reused their "
+                        "address, and its perf map does not say when",
+                        writer->guessed));
     if (context->in_kernel.charged)
         TRY(fact_set_number(profile, pass->run, FACT_KERNEL_TRACED,
                             (uint64_t)context->in_kernel.charged));
@@ -386,7 +402,8 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
 
 sp_error *trace_writer_rewind(struct trace_writer *writer)
 {
-    writer->truncated = writer->unnamed = writer->followed = writer->tail_calls = 0;
+    writer->truncated = writer->unnamed = writer->guessed = writer->followed = writer->tail_calls =
+        0;
     interner_free(&writer->known_sources);
     return aggregates_rewind(&writer->ledger->aggregates);
 }

@@ -21,7 +21,7 @@ struct trace_writer {
     int64_t start_us;      /* 0 if the events have no times */
 
     /* Accumulated over all writes: */
-    int64_t truncated, unnamed, followed, tail_calls;
+    int64_t truncated, unnamed, guessed, followed, tail_calls;
     struct interner known_sources;
 };
 

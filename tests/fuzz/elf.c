@@ -2,10 +2,13 @@
  * Fuzzes the parsers of an ELF file's symbols, debug data and unwind tables. The input also serves
  * as the stack to unwind. Input that is not ELF is parsed as a JIT compiler's symbol map.
  */
-#include "libsample/base/lines.h"
 #include "libsample/binary/module.h"
+#include "libsample/binary/symbols/perf_map.h"
 #include "libsample/unwind/compact_rule.h"
 #include "libsample/unwind/rules.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { ADDRESSES = 24 };
 
@@ -33,14 +36,18 @@ static sp_error *examine(struct module *module, uint64_t address, struct bytes s
     return address % 8 ? NULL : frame_pointer_distance(module, arch, address, &distance);
 }
 
-static sp_error *read_jit_map(struct bytes map)
+static sp_error *read_jit_map(struct bytes text)
 {
-    SCOPED(symbols_free) struct symbols symbols = {0};
-    SCOPED_MEMORY byte_vec text = {0};
-    TRY(copy_text(map, &text));
-    TRY(symbols_add_jit(&symbols, (char *)text.items));
-    symbols_sort(&symbols);
-    symbols_find(&symbols, map.size);
+    SCOPED(perf_map_free) struct perf_map map = {0};
+    SCOPED_FD fd = memfd_create("map", 0);
+    size_t half = text.size / 2;
+    if (write(fd, text.data, half) < 0)
+        abort();
+    TRY(perf_map_read(&map, fd, 1));
+    if (pwrite(fd, text.data + half, text.size - half, (off_t)half) < 0)
+        abort();
+    TRY(perf_map_read(&map, fd, 2));
+    jit_log_find(&map.log, text.size, 2, &(struct jit_match){0});
     return NULL;
 }
 

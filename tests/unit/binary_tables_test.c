@@ -7,7 +7,7 @@ static void expect_name(const struct symbols *symbols, uint64_t address, const c
     cr_expect_str_eq(name, expected, "%#" PRIx64 " is '%s', not '%s'", address, name, expected);
 }
 
-Test(binary_tables, kallsyms_and_a_perf_map_name_their_addresses)
+Test(binary_tables, kallsyms_names_its_addresses)
 {
     char kallsyms[] = "0000000000000000 T hidden\n"
                       "0000000000001000 T __pfx_first\n"
@@ -18,7 +18,7 @@ Test(binary_tables, kallsyms_and_a_perf_map_name_their_addresses)
                       "0000000000001200 W weak\n"
                       "0000000000001300 w local_weak\n"
                       "0000000001000000 t in_module\t[ext4]\n";
-    SCOPED(symbols_free) struct symbols kernel = {0}, jit = {0};
+    SCOPED(symbols_free) struct symbols kernel = {0};
     assert_ok(symbols_add_kernel(&kernel, kallsyms));
     symbols_sort(&kernel);
     expect_name(&kernel, 0xfff, "");
@@ -29,16 +29,6 @@ Test(binary_tables, kallsyms_and_a_perf_map_name_their_addresses)
     expect_name(&kernel, 0xffffff, "");
     expect_name(&kernel, 0x1000000, "in_module");
     cr_expect_eq(symbols_find(&kernel, 0x1010).end, 0x1100);
-
-    char map[] = "1000 20 old\n0x2000 0x10  int Main.run(int)\r\n1000 10 newer\n3000 10\nno line\n"
-                 "4000 10 cut";
-    assert_ok(symbols_add_jit(&jit, map));
-    symbols_sort(&jit);
-    expect_name(&jit, 0x100f, "newer");
-    expect_name(&jit, 0x1020, "");
-    expect_name(&jit, 0x200f, "int Main.run(int)");
-    expect_name(&jit, 0x4000, "cut");
-    cr_expect_null(symbols_find(&jit, 0x3000).name);
 }
 
 Test(binary_tables, a_build_id_is_found_among_notes_and_matches_when_padded_or_truncated)

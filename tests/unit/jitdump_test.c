@@ -10,11 +10,14 @@
 
 enum { LOAD, MOVE, LINES, CODE = 0x7000, ELSEWHERE = 0x9000, CODE_SIZE = 32 };
 
-static sp_error *read_and_sort(struct jitdump *dump, struct bytes rest)
+static bool find_frame(struct jitdump *dump, uint64_t address, uint64_t time,
+                       struct source_frame *frame)
 {
-    sp_error *error = jitdump_read(dump, rest);
-    ranges_sort(&dump->ranges);
-    return error;
+    struct jit_match match;
+    if (!jit_log_find(&dump->log, address, time, &match))
+        return false;
+    *frame = match.frame;
+    return true;
 }
 
 static void put(byte_vec *file, const uint64_t *words, size_t count)
@@ -60,23 +63,23 @@ Test(jitdump, code_is_named_by_load_time_however_the_reads_are_split)
     for (size_t first = 0; first <= file.count; first++) {
         SCOPED(jitdump_free) struct jitdump dump = {0};
         struct source_frame frame;
-        cr_assert_null(read_and_sort(&dump, (struct bytes){file.items, first}));
-        cr_assert_null(read_and_sort(
+        cr_assert_null(jitdump_read(&dump, (struct bytes){file.items, first}));
+        cr_assert_null(jitdump_read(
             &dump, (struct bytes){file.items + dump.consumed, file.count - dump.consumed}));
-        cr_assert(jitdump_find(&dump, CODE + 9, 15, &frame) && equal(frame.name, "old"));
+        cr_assert(find_frame(&dump, CODE + 9, 15, &frame) && equal(frame.name, "old"));
         cr_assert_eq(frame.line, 4);
-        cr_assert(jitdump_find(&dump, ELSEWHERE + 1, 25, &frame) && frame.line == 3);
-        cr_assert(jitdump_find(&dump, CODE + 9, 35, &frame) && equal(frame.name, "new"));
-        cr_assert(!jitdump_find(&dump, CODE + CODE_SIZE, 35, &frame) && !dump.problem);
+        cr_assert(find_frame(&dump, ELSEWHERE + 1, 25, &frame) && frame.line == 3);
+        cr_assert(find_frame(&dump, CODE + 9, 35, &frame) && equal(frame.name, "new"));
+        cr_assert(!find_frame(&dump, CODE + CODE_SIZE, 35, &frame) && !dump.problem);
     }
 }
 
-static void expect_place(const struct jitdump *dump, uint64_t address, uint64_t time,
+static void expect_place(struct jitdump *dump, uint64_t address, uint64_t time,
                          const char *expected)
 {
     struct source_frame frame;
     char found[40] = "";
-    if (jitdump_find(dump, address, time, &frame))
+    if (find_frame(dump, address, time, &frame))
         snprintf(found, sizeof found, "%s %s:%u", frame.name, frame.file, frame.line);
     cr_expect_str_eq(found, expected, "'%s', not '%s'", found, expected);
 }
@@ -101,7 +104,7 @@ Test(jitdump, lines_attach_to_the_next_load_at_their_address_for_each_runtime)
     PUT_RECORD(&file, MOVE, 40, 0, 0, BARE, LATE, 128, 1);
     PUT_RECORD(&file, MOVE, 40, 0, 0, ELSEWHERE, CODE, 128, 9);
     SCOPED(jitdump_free) struct jitdump dump = {0}, other = {0};
-    assert_ok(read_and_sort(&dump, bytes_of(&file)));
+    assert_ok(jitdump_read(&dump, bytes_of(&file)));
     cr_expect(!dump.problem && dump.consumed == file.count && dump.latest_time == 50);
     expect_place(&dump, V8 + 3, 1, "script main.js:0");
     expect_place(&dump, V8 + 4, 1, "script main.js:3");
@@ -119,7 +122,7 @@ Test(jitdump, lines_attach_to_the_next_load_at_their_address_for_each_runtime)
     expect_place(&dump, CODE, 40, "");
 
     file.items[0]++;
-    assert_ok(read_and_sort(&other, bytes_of(&file)));
+    assert_ok(jitdump_read(&other, bytes_of(&file)));
     cr_expect_str_eq(other.problem, "is not a jitdump file");
 }
 
@@ -154,7 +157,7 @@ Test(jitdump, file_names_that_v8_read_from_freed_memory_become_the_script)
     put_v8_code(&file, 0x4000, "f file:///a%20b.mjs:1:2", NAMES("file:///a%20b.mjs"), 1);
     put_v8_code(&file, 0x5000, "no script", NAMES(FREED "\0" FREED), 2);
     SCOPED(jitdump_free) struct jitdump dump = {0};
-    assert_ok(read_and_sort(&dump, bytes_of(&file)));
+    assert_ok(jitdump_read(&dump, bytes_of(&file)));
     cr_expect(!dump.problem && dump.consumed == file.count);
     expect_place(&dump, 0x1000, 1, "get x /my app/a.js:1:2 /my app/a.js:1");
     expect_place(&dump, 0x1002, 1, "get x /my app/a.js:1:2 /my app/a.js:3");
@@ -171,7 +174,7 @@ Test(jitdump, lines_that_v8_gives_by_bytecode_offset_are_dropped)
     put_v8_code(&file, 0x1000, "JS:^f /a.js:1:2", NAMES("/a.js"), 1);
     put_v8_code(&file, 0x2000, "JS:*f /a.js:1:2", NAMES("/a.js"), 1);
     SCOPED(jitdump_free) struct jitdump dump = {0};
-    assert_ok(read_and_sort(&dump, bytes_of(&file)));
+    assert_ok(jitdump_read(&dump, bytes_of(&file)));
     expect_place(&dump, 0x1000, 1, "JS:^f /a.js:1:2 :0");
     expect_place(&dump, 0x2000, 1, "JS:*f /a.js:1:2 /a.js:1");
 }
@@ -189,8 +192,8 @@ Test(jitdump, a_file_in_the_other_byte_order_is_read_in_two_parts)
     put(&file, (uint64_t[]){short_text("swapped")}, 1);
     for (size_t first = sizeof header; first <= file.count; first += 64) {
         SCOPED(jitdump_free) struct jitdump dump = {0};
-        assert_ok(read_and_sort(&dump, (struct bytes){file.items, first}));
-        assert_ok(read_and_sort(&dump, (struct bytes){file.items + first, file.count - first}));
+        assert_ok(jitdump_read(&dump, (struct bytes){file.items, first}));
+        assert_ok(jitdump_read(&dump, (struct bytes){file.items + first, file.count - first}));
         expect_place(&dump, CODE, 1, "swapped :0");
     }
 }
@@ -203,9 +206,9 @@ Test(jitdump, damage_is_never_read_past_the_end)
         SCOPED_MEMORY byte_vec file = example();
         SCOPED(jitdump_free) struct jitdump dump = {0};
         file.items[random_next(&random) % file.count] = (uint8_t)random_next(&random);
-        cr_assert_null(read_and_sort(&dump, bytes_of(&file)));
+        cr_assert_null(jitdump_read(&dump, bytes_of(&file)));
         cr_assert(dump.consumed <= file.count || dump.problem);
-        jitdump_find(&dump, CODE + 9, 15, &(struct source_frame){0});
+        find_frame(&dump, CODE + 9, 15, &(struct source_frame){0});
         noticed += dump.problem != NULL;
     }
     cr_assert_gt(noticed, 100);

@@ -249,6 +249,54 @@ Test(trace_files, a_perf_map_is_read_again_when_its_size_or_its_time_changes)
     expect_rows(&script, "samples", "", "jit:anew 3\n");
 }
 
+Test(trace_files, a_perf_map_may_have_prefixes_carriage_returns_and_lines_that_are_not_entries)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, FROM_FILE);
+    script_write_file(&script, "/tmp/perf-1.map",
+                      "0x7000 0x10  Main.run(int)\r\n7010 10\nno line\n7020 10 unended");
+    script_play(&script,
+                "0 1 " MAP_JIT ", 1 1 sample 0x700f, 2 1 sample 0x7010, 3 1 sample 0x7020");
+    expect_rows(&script, "samples", "", "jit:0x7010 1\njit:Main.run(int) 1\njit:unended 1\n");
+}
+
+Test(trace_files, code_that_reuses_an_address_of_a_perf_map_gets_only_its_own_samples)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, 0);
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 first\n");
+    script_play(&script, "0 1 " MAP_JIT ", 1 1 sample 0x7008, 2 1 sample 0x7008");
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 first\n7004 10 second\n");
+    script_play(&script, "3 1 sample 0x7008 count=3");
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 first\n7004 10 second\n7000 10 idle\n");
+    expect_rows(&script, "samples", "", "jit:first 2\njit:second 3\n");
+}
+
+Test(trace_files, a_line_that_is_flushed_in_two_parts_has_its_whole_name)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, 0);
+    script_write_file(&script, "/tmp/perf-1.map", "7010 10 other\n");
+    script_play(&script, "0 1 " MAP_JIT ", 1 1 sample 0x7018");
+    script_write_file(&script, "/tmp/perf-1.map", "7010 10 other\n7000 10 wh");
+    script_play(&script, "2 1 sample 0x7008, 3 1 sample 0x7008");
+    script_write_file(&script, "/tmp/perf-1.map", "7010 10 other\n7000 10 whole\n");
+    expect_rows(&script, "samples", "", "jit:other 1\njit:whole 2\n");
+}
+
+Test(trace_files, a_reused_address_in_a_finished_perf_map_is_counted_as_a_guess)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, FROM_FILE);
+    script_write_file(&script, "/tmp/perf-1.map", "7000 20 old\n7000 10 new\n7020 8 a\n7020 8 a\n");
+    script_play(&script, "0 1 " MAP_JIT ", 1 1 sample 0x7008 count=2, 2 1 sample 0x7018\n"
+                         "3 1 sample 0x7020");
+    expect_rows(&script, "samples", "", "jit:a 1\njit:new 2\njit:old 1\n");
+    expect_fact(&script, "warning.jit-reused",
+                "2 samples may have the wrong function: the runtime reused their address, and its "
+                "perf map does not say when");
+}
+
 /* In the format of perf's jitdump-specification.txt. Each load is of 16 bytes at 0x7000. */
 static void write_dump(const struct script *script, const char *path, size_t load_count)
 {
@@ -282,6 +330,32 @@ Test(trace_files, a_jitdump_in_a_container_names_each_sample_by_its_time_even_if
     write_dump(&script, "/proc/1/root/app/jit-7.dump", 2);
     script_play(&script, "1600 1 sample 0x7008");
     expect_rows(&script, "samples", "", "jit:first 1\njit:second 3\n");
+}
+
+Test(trace_files, a_jitdump_that_lags_is_reported_unless_a_perf_map_has_the_later_code)
+{
+    for (int has_map = 0; has_map < 2; has_map++) {
+        SCOPED_SCRIPT script;
+        char path[PATH_MAX];
+        script_start(&script, 0);
+        write_dump(&script, "/proc/1/root/jit-1.dump", 2);
+        script_path(&script, "/proc/1/root/jit-1.dump", path);
+        struct stat status;
+        cr_assert(stat(path, &status) == 0 && truncate(path, status.st_size - 1) == 0);
+        if (has_map)
+            script_write_file(&script, "/tmp/perf-1.map", "7000 10 first\n");
+        script_play(&script, "0 1 map /jit-1.dump start=0x1000 size=0x1000, 0 1 " MAP_JIT "\n"
+                             "500 1 sample 0x7008");
+        if (has_map)
+            script_write_file(&script, "/tmp/perf-1.map", "7000 10 first\n7000 10 second\n");
+        script_play(&script, "1500 1 sample 0x7008 count=2");
+        expect_rows(&script, "samples", "",
+                    has_map ? "jit:first 1\njit:second 2\n" : "jit:first 3\n");
+        expect_fact(&script, "warning.jitdump",
+                    has_map ? ""
+                            : "names of generated code are missing: /jit-1.dump lacks the latest "
+                              "code, which its writer has not flushed");
+    }
 }
 
 Test(trace_files, a_recordings_jitdump_is_found_under_the_sysroot_or_reported_missing)

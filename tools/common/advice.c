@@ -36,12 +36,13 @@ static const struct advice remedies[] = {
     {"jit-lines", "those need a jitdump file, which some runtimes can write"},
     {"unoptimized-script", "V8 gives lines only for code that it has optimized"},
     {"jit-names", "have it write /tmp/perf-PID.map, or a jitdump file"},
+    {"jit-reused", "sprec tells them apart, as does a jitdump file"},
     {"python-names", "sprec reads CPython 3.10 to 3.15, unless it is free-threaded; otherwise, "
                      "from 3.12, -X perf names them"},
     {"python-late", "a quieter machine, a lower -F, or sprec --engine ptrace avoids that"},
     {"python-jit", "PYTHON_JIT=0 turns that off"},
-    {"node-names", "run node with --perf-basic-prof, or --perf-prof for lines too, and "
-                   "--interpreted-frames-native-stack"},
+    {"node-names", "run node with --perf-basic-prof and --interpreted-frames-native-stack; "
+                   "--perf-prof adds lines, but holds its latest names back until node exits"},
     {"java-names", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
                    "-XX:+DumpPerfMapAtExit"},
     {"running-java-names", "run jcmd PID Compiler.perfmap, and record again"},

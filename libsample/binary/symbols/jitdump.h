@@ -4,17 +4,9 @@
  */
 #pragma once
 
-#include "jit_lines.h"
-#include "ranges.h"
-#include "source_frame.h"
+#include "jit_log.h"
 
 #include "libsample/base/input.h"
-
-struct jit_function {
-    uint64_t time;
-    const char *name;
-    uint32_t first_line, line_count;
-};
 
 /* A zeroed struct is an empty dump. */
 struct jitdump {
@@ -23,20 +15,13 @@ struct jitdump {
     const char *problem; /* completes a sentence about the file; or NULL */
 
     bool big_endian;
-    range_vec ranges; /* value: an index into `functions` */
-    VEC(struct jit_function) functions;
-    jit_line_vec lines;
+    struct jit_log log;
     struct int_map function_at;
     byte_vec pending_lines; /* the latest line record, which precedes the load of its code */
-    struct interner strings;
 };
 
 void jitdump_free(struct jitdump *dump);
-/* `rest` is the file from `consumed` on. An incomplete record is left for the next call. Sort the
- * `ranges` before a lookup. */
+/* `rest` is the file from `consumed` on. An incomplete record is left for the next call. */
 MUST_USE sp_error *jitdump_read(struct jitdump *dump, struct bytes rest);
-/* Drops the code that later loads have overwritten. Names that were found before become invalid. */
+/* Like jit_log_drop_replaced(). */
 MUST_USE sp_error *jitdump_drop_replaced(struct jitdump *dump);
-/* Finds the function at an address and time. False if no code was ever loaded there. */
-bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time,
-                  struct source_frame *frame);

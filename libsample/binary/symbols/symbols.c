@@ -194,42 +194,6 @@ sp_error *symbols_add_kernel(struct symbols *symbols, char *text)
     return NULL;
 }
 
-static sp_error *add_generated(struct symbols *symbols, uint64_t start, uint64_t end,
-                               const char *name)
-{
-    uint32_t newest_first =
-        (RANK_UNSIZED - 1 - (uint32_t)symbols->names.count) & (RANK_UNSIZED - 1);
-    return add(symbols, start, end, arena_string(&symbols->arena, name), newest_first);
-}
-
-sp_error *symbols_add_jit(struct symbols *symbols, char *text)
-{
-    for (const char *line; (line = next_line(&text));) {
-        uint64_t numbers[2];
-        bool parsed = true;
-        for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-            line += starts_with(line, "0x") ? 2 : 0;
-            parsed = parsed && parse_hex(&line, &numbers[i]);
-            line = skip_blanks(line);
-        }
-        if (!parsed || !*line)
-            continue;
-        TRY(add_generated(symbols, numbers[0], numbers[0] + numbers[1], line));
-    }
-    return NULL;
-}
-
-sp_error *symbols_drop_replaced(struct symbols *symbols)
-{
-    SCOPED(symbols_free) struct symbols old = *symbols;
-    *symbols = (struct symbols){0};
-    ranges_drop_replaced(&old.ranges);
-    vec_each (range, &old.ranges)
-        TRY(add_generated(symbols, range->start, range->end, symbol_of_range(&old, range).name));
-    symbols_sort(symbols);
-    return NULL;
-}
-
 /* An unsized symbol extends to the next symbol, but not past its initial `end`. */
 void symbols_sort(struct symbols *symbols)
 {

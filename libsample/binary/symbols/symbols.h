@@ -1,10 +1,10 @@
 /*
- * Maps addresses to names. Fill the table from ELF symbol tables, /proc/kallsyms or a perf map,
+ * Maps addresses to names. Fill the table from ELF symbol tables or /proc/kallsyms,
  * sort it, and then look addresses up. Where aliases share an address, the best-ranked one wins.
  *
  * The rest of this folder supplements the table: demangle.h produces display names, scopes.h
  * disambiguates them, routines.h finds functions that have no symbol, kernel_table.h caches the
- * kernel's symbols, and jitdump.h handles JIT code that changes over time.
+ * kernel's symbols, and jit_log.h handles JIT code, from jitdump.h or perf_map.h.
  */
 #pragma once
 
@@ -49,10 +49,6 @@ MUST_USE sp_error *symbols_add_function(struct symbols *symbols, uint64_t start,
 MUST_USE sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file);
 /* Parses /proc/kallsyms. Adds nothing if the addresses are hidden, as from unprivileged users. */
 MUST_USE sp_error *symbols_add_kernel(struct symbols *symbols, char *text);
-/* Reads the "START SIZE NAME" lines of a perf-PID.map; later lines replace earlier ones. */
-MUST_USE sp_error *symbols_add_jit(struct symbols *symbols, char *text);
-/* For a perf map: drops the code that later lines have overwritten. */
-MUST_USE sp_error *symbols_drop_replaced(struct symbols *symbols);
 /* Required after adding symbols and before any lookup. */
 void symbols_sort(struct symbols *symbols);
 

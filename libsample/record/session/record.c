@@ -17,6 +17,7 @@
 #include <sys/resource.h>
 
 #define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S) /* the most that is lost if we are killed */
+#define PERF_MAP_BATCH_NS (10 * NS_PER_MS)
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define GRACE_NS (2 * NS_PER_S)            /* for the command to exit on SIGTERM */
 #define CHILDREN_GRACE_NS (50 * NS_PER_MS) /* for its children, after it has exited */
@@ -156,6 +157,15 @@ static void request_red_zone(struct session *session)
         __atomic_store_n(&session->channel.wants_red_zone, true, __ATOMIC_RELAXED);
 }
 
+/* Code that is replaced within one batch may get the name of its successor. */
+static void request_small_batches(struct session *session)
+{
+    if (trace_totals(session->trace).follows_perf_map)
+        __atomic_store_n(&session->channel.batch_ns,
+                         MAX(PERF_MAP_BATCH_NS, least_poll_interval(session->options)),
+                         __ATOMIC_RELAXED);
+}
+
 static sp_error *receive(struct session *session)
 {
     SCOPED_MEMORY event_vec batch = {0};
@@ -166,6 +176,7 @@ static sp_error *receive(struct session *session)
         for (size_t i = 0; !error && i < batch.count; i++)
             error = apply_event(session, batch.items[i], &state);
         request_red_zone(session);
+        request_small_batches(session);
         error = error ? error : run_due_hooks(session, &state);
         if (error)
             session_set(session, SESSION_ABANDONED);

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_FILE_SIZE = 1 << 30 }; /* of a perf map, or of a jitdump's record */
+enum { MAX_RECORD_SIZE = 1 << 30 }; /* in a jitdump */
 
 static void read_identity(struct jit *jit)
 {
@@ -61,6 +61,7 @@ void jit_free(struct jit *jit)
         return;
     release_fd(&jit->tmp_fd);
     release_fd(&jit->dump_fd);
+    perf_map_free(&jit->map);
     jitdump_free(&jit->dump);
     free(jit->dump_path);
     free(jit);
@@ -71,47 +72,35 @@ static const char *sysroot_of(const struct jit *jit)
     return jit->origin->paths->sysroot ? jit->origin->paths->sysroot : "";
 }
 
-static uint64_t hash_ending(int fd, size_t end)
-{
-    char bytes[256];
-    size_t size = MIN(end, sizeof bytes);
-    return pread(fd, bytes, size, (off_t)(end - size)) == (ssize_t)size ? hash_bytes(bytes, size, 0)
-                                                                        : 0;
-}
-
 static sp_error *refresh_map(struct jit *jit)
 {
     char path[PATH_MAX];
+    if (jit->origin->live)
+        jit->map_read_at = (uint64_t)host_now(&jit->origin->host, CLOCK_MONOTONIC);
     if (tmp_fd_of(jit) >= 0)
         path_format(path, "/proc/self/fd/%d/perf-%u.map", tmp_fd_of(jit), jit->inner_pid);
     else
         path_format(path, "%s/tmp/perf-%u.map", sysroot_of(jit), jit->inner_pid);
     /* /tmp is world-writable, so accept only a file of the process's user or root, and no link. */
     SCOPED_FD fd = host_open(&jit->origin->host, path, O_NOFOLLOW);
-    SCOPED_MEMORY byte_vec text = {0};
-    struct stat status, *known = &jit->map_status;
+    struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || status.st_nlink != 1 ||
         (status.st_uid != jit->owner && status.st_uid != 0))
         return NULL;
-    bool is_known = status.st_size == known->st_size &&
-                    memcmp(&status.st_mtim, &known->st_mtim, sizeof status.st_mtim) == 0;
-    /* Most runtimes append to the file, but a JVM writes it anew. */
-    size_t start = !is_known && status.st_size > known->st_size &&
-                           hash_ending(fd, jit->map_consumed) == jit->map_ending
-                       ? jit->map_consumed
-                       : 0;
-    if (is_known || lseek(fd, (off_t)start, SEEK_SET) < 0 ||
-        !succeeded(input_read_rest(fd, MAX_FILE_SIZE, &text)))
-        return NULL;
-    const uint8_t *line_end = memrchr(text.items, '\n', text.count);
-    *known = status;
-    jit->map_consumed = start + (line_end ? (size_t)(line_end - text.items) + 1 : 0);
-    jit->map_ending = hash_ending(fd, jit->map_consumed);
-    if (!start)
-        symbols_free(&jit->module->symbols);
-    TRY(symbols_add_jit(&jit->module->symbols, (char *)text.items));
-    symbols_sort(&jit->module->symbols);
-    return NULL;
+    return perf_map_read(&jit->map, fd, jit->map_read_at);
+}
+
+sp_error *jit_follow(struct jit *jit, uint64_t time)
+{
+    return jit->origin->live && time > jit->map_read_at ? refresh_map(jit) : NULL;
+}
+
+/* A jitdump records when code was replaced, but is often flushed only at exit. So any of its code
+ * is taken to change every second. */
+bool jit_may_have_replaced(const struct jit *jit, uint64_t address, uint64_t since, uint64_t time)
+{
+    return (jit->dump_path && since / NS_PER_S != time / NS_PER_S) ||
+           perf_map_changed(&jit->map, address, since, time);
 }
 
 bool is_jitdump_path(const char *path)
@@ -140,17 +129,17 @@ static sp_error *refresh_dump(struct jit *jit)
     for (size_t size = PIECE_SIZE; jit->dump_fd >= 0 && !jit->dump.problem;) {
         uint64_t before = jit->dump.consumed;
         rest.count = 0;
-        if (size > MAX_FILE_SIZE || lseek(jit->dump_fd, (off_t)before, SEEK_SET) < 0 ||
+        if (size > MAX_RECORD_SIZE || lseek(jit->dump_fd, (off_t)before, SEEK_SET) < 0 ||
             !succeeded(input_fill(jit->dump_fd, &rest, size))) {
             jit->dump.problem = "cannot be read, or has a record of over 1 GiB";
             return NULL;
         }
         TRY(jitdump_read(&jit->dump, bytes_of(&rest)));
+        jit->dump_ends_in_record = jit->dump.consumed < before + rest.count;
         if (rest.count < size)
             break;
         size *= jit->dump.consumed == before ? 2 : 1;
     }
-    ranges_sort(&jit->dump.ranges);
     return NULL;
 }
 
@@ -163,24 +152,32 @@ sp_error *jit_refresh(struct jit *jit)
     return NULL;
 }
 
-static size_t count_functions(const struct jit *jit)
+const char *jit_dump_problem(const struct jit *jit)
 {
-    return jit->module->symbols.ranges.count + jit->dump.ranges.count;
+    return jit->dump.problem
+               ?: jit->dump_ends_in_record && !jit->map.log.functions.count
+                  ? "lacks the latest code, which its writer has not flushed"
+                  : NULL;
+}
+
+size_t jit_function_count(const struct jit *jit)
+{
+    return jit->map.log.functions.count + jit->dump.log.functions.count;
 }
 
 bool jit_has_doubled(const struct jit *jit)
 {
     enum { SPARE_FUNCTIONS = 8192 };
-    return count_functions(jit) > 2 * jit->kept_count + SPARE_FUNCTIONS;
+    return jit_function_count(jit) > 2 * jit->kept_count + SPARE_FUNCTIONS;
 }
 
 sp_error *jit_drop_replaced(struct jit *jit)
 {
     jit->is_used = false;
     interner_free(&jit->module->strings);
-    TRY(symbols_drop_replaced(&jit->module->symbols));
+    TRY(perf_map_drop_replaced(&jit->map));
     TRY(jitdump_drop_replaced(&jit->dump));
-    jit->kept_count = count_functions(jit);
+    jit->kept_count = jit_function_count(jit);
     return NULL;
 }
 
@@ -198,31 +195,38 @@ static sp_error *split_python_name(struct module *module, struct source_frame *f
     return NULL;
 }
 
-sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time, source_frame_vec *frames,
-                        bool *is_final)
+/* The jitdump has lines and exact times, but may lag behind the map. */
+static sp_error *find_name(struct jit *jit, uint64_t address, uint64_t time, struct jit_name *name)
 {
-    struct source_frame frame;
-    *is_final = false;
-    frames->count = 0;
-    for (struct jit *source = jit; source && !frames->count; source = source->parent) {
-        if (jitdump_find(&source->dump, address, time, &frame)) {
-            *is_final = source == jit && jit->dump.latest_time > time;
-            TRY(split_python_name(source->module, &frame));
-            return vec_push(frames, frame);
-        }
-        TRY(module_symbolize(source->module, address, frames));
-        /* A later refresh frees the map's names. */
-        vec_each (named, frames) {
-            named->system_name = *named->system_name ? named->name : "";
-            TRY(split_python_name(source->module, named));
-        }
+    struct jit_match dumped, mapped;
+    bool is_dumped = jit_log_find(&jit->dump.log, address, time, &dumped);
+    name->is_final = is_dumped && jit->dump.latest_time > time;
+    if (!name->is_final && jit_log_find(&jit->map.log, address, time, &mapped) &&
+        (!is_dumped || (dumped.time < mapped.time && mapped.time <= time))) {
+        /* A later refresh may free the map's names. */
+        TRY(intern_copy(&jit->module->strings, mapped.frame.name, &mapped.frame.name));
+        mapped.frame.system_name = mapped.frame.name;
+        name->frame = mapped.frame;
+        name->is_guess = mapped.is_guess && !jit->origin->live;
+    } else if (is_dumped) {
+        name->frame = dumped.frame;
+    }
+    return name->frame.name ? split_python_name(jit->module, &name->frame) : NULL;
+}
+
+sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time, struct jit_name *name)
+{
+    *name = (struct jit_name){0};
+    for (struct jit *source = jit; source && !name->frame.name; source = source->parent) {
+        TRY(find_name(source, address, time, name));
+        name->is_final &= source == jit;
     }
     return NULL;
 }
 
-static bool is_python(const struct symbols *symbols)
+static bool is_python(const struct jit_log *log)
 {
-    return symbols->names.count && is_python_stub(symbols->names.items[0]);
+    return log->functions.count && is_python_stub(log->functions.items[0].name);
 }
 
 /* CPython gives each function a copy of one trampoline, whose size identifies the variant. */
@@ -245,14 +249,14 @@ static struct bytes trampoline_of_size(uint64_t size)
 static struct bytes python_trampoline(struct jit *jit, uint64_t address)
 {
     for (; jit && jit->origin->arch->elf_machine == EM_X86_64; jit = jit->parent) {
-        const struct symbols *symbols = &jit->module->symbols;
-        if (!jit->has_tried_map || is_python(symbols))
+        struct jit_match stub;
+        if (!jit->has_tried_map || is_python(&jit->map.log))
             succeeded(refresh_map(jit));
         jit->has_tried_map = true;
-        struct symbol symbol = symbols_find(symbols, address);
-        if (symbol.name && is_python_stub(symbol.name))
-            return bytes_slice(trampoline_of_size(symbol.end - symbol.start),
-                               address - symbol.start, symbol.end - address);
+        if (jit_log_find(&jit->map.log, address, UINT64_MAX, &stub) &&
+            is_python_stub(stub.frame.name))
+            return bytes_slice(trampoline_of_size(stub.end - stub.start), address - stub.start,
+                               stub.end - address);
     }
     return (struct bytes){0};
 }

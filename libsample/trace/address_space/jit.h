@@ -3,18 +3,18 @@
 
 #include "libsample/binary/module.h"
 #include "libsample/binary/symbols/jitdump.h"
+#include "libsample/binary/symbols/perf_map.h"
 #include "libsample/trace/events/origin.h"
 
 struct jit {
     const struct origin *origin;
-    struct module *module;   /* holds the symbols of the perf map */
+    struct module *module;   /* holds the names that were handed out */
     struct jit *parent;      /* the parent process's, or NULL */
     uint32_t pid, inner_pid; /* `inner_pid` is the pid in the process's own namespace */
     uid_t owner;
-    int tmp_fd;             /* the process's /tmp, or -1 */
-    struct stat map_status; /* as of the last read */
-    size_t map_consumed;    /* its whole lines then */
-    uint64_t map_ending;    /* a hash of their last bytes */
+    int tmp_fd; /* the process's /tmp, or -1 */
+    struct perf_map map;
+    uint64_t map_read_at;
     bool has_tried_map;
     bool is_used;      /* see images_drop_unused() */
     size_t kept_count; /* of functions, after jit_drop_replaced() */
@@ -22,6 +22,7 @@ struct jit {
     char *dump_path; /* NULL unless the process has mapped a jitdump */
     int dump_fd;
     struct jitdump dump;
+    bool dump_ends_in_record;
 };
 
 MUST_USE sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t pid,
@@ -34,13 +35,26 @@ MUST_USE sp_error *jit_open_dump(struct jit *jit, const char *path);
 
 /* Reads what the runtime has written since the last refresh. */
 MUST_USE sp_error *jit_refresh(struct jit *jit);
+/* Reads the perf map if a sample at `time` is later than the last read, which dates its lines. */
+MUST_USE sp_error *jit_follow(struct jit *jit, uint64_t time);
+/* Whether other code may be at the address at `time` than at `since`. */
+bool jit_may_have_replaced(const struct jit *jit, uint64_t address, uint64_t since, uint64_t time);
+/* Why names are missing from the jitdump, as the end of a sentence about the file; or NULL. */
+const char *jit_dump_problem(const struct jit *jit);
+size_t jit_function_count(const struct jit *jit);
 /* Whether it is time to drop replaced code. */
 bool jit_has_doubled(const struct jit *jit);
 /* Forgets the code that later code has overwritten, and all names that were handed out. */
 MUST_USE sp_error *jit_drop_replaced(struct jit *jit);
-/* Replaces `frames`. Sets *is_final if no later refresh can change them. */
+
+struct jit_name {
+    struct source_frame frame; /* its name is NULL if none is known */
+    bool is_final;             /* no later refresh can change it */
+    bool is_guess;             /* the address was reused at an unknown time */
+};
+
 MUST_USE sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time,
-                                 source_frame_vec *frames, bool *is_final);
+                                 struct jit_name *name);
 /* Copies up to `size` bytes of code into `buffer`. The result is empty if unavailable. */
 struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *buffer, size_t size);
 

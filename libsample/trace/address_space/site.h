@@ -16,6 +16,7 @@ struct site {
     bool is_read;
     uint64_t function_start, call_target;
     /* Written by the symbolizer: */
+    bool is_name_guessed;
     uint32_t frame_count;
     const struct source_frame *frames;
 };

@@ -77,18 +77,21 @@ sp_error *site_for_source(struct sites *sites, const struct source_frame *frame,
     return sites_append(sites, &region, added, site);
 }
 
-/* A jitdump records when code was replaced, but is often flushed only at exit. So generated code
- * gets new sites every second, each symbolized by its own time. */
+/* Generated code that has been replaced gets a new site, which is symbolized by its own time. */
 static bool is_outdated(const struct site *site, uint64_t time)
 {
     const struct jit *jit = site->image->jit;
-    return jit && jit->dump_path && site->time / NS_PER_S != time / NS_PER_S;
+    return jit && jit_may_have_replaced(jit, site->offset, site->time, time);
 }
 
 static sp_error *site_in(struct sites *sites, const struct region *region, uint64_t offset,
                          enum site_kind kind, uint64_t time, struct site **site)
 {
     uint64_t key = offset << KIND_BITS | kind;
+    if (region->image->jit) {
+        TRY(jit_follow(region->image->jit, time));
+        sites->follows_perf_map |= region->image->jit->map.consumed > 0;
+    }
     TRY(vec_extend_to(&sites->of_image, region->image->id + 1));
     uint32_t id = int_map_get(&sites->of_image.items[region->image->id].by_offset, key);
     if (id == NO_ID || is_outdated(sites->list.items[id], time))

@@ -19,6 +19,7 @@ struct sites {
     VEC(struct region) segments;      /* where each part of an image was first mapped */
     VEC(struct image_sites) of_image; /* may be shorter than the list of images */
     size_t generated_count;           /* of those in JIT or interpreted code */
+    bool follows_perf_map;
     struct follower follower;
     struct arena arena;
 };

@@ -57,10 +57,14 @@ static sp_error *symbolize_jit_sites(struct image_job *job)
     arena_reset(&job->frames);
     TRY(jit_refresh(job->image->jit));
     vec_each (site, &job->pending) {
-        bool is_final;
-        TRY(jit_symbolize(job->image->jit, (*site)->offset, (*site)->time, &frames, &is_final));
-        TRY(store_frames(is_final ? &job->final_frames : &job->frames, *site, &frames));
-        if (!is_final)
+        struct jit_name name;
+        TRY(jit_symbolize(job->image->jit, (*site)->offset, (*site)->time, &name));
+        frames.count = 0;
+        if (name.frame.name)
+            TRY(vec_push(&frames, name.frame));
+        TRY(store_frames(name.is_final ? &job->final_frames : &job->frames, *site, &frames));
+        (*site)->is_name_guessed = name.is_guess;
+        if (!name.is_final)
             job->pending.items[kept++] = *site;
     }
     job->pending.count = kept;

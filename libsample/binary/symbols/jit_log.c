@@ -1,0 +1,93 @@
+#include "jit_log.h"
+
+void jit_log_free(struct jit_log *log)
+{
+    vec_free(&log->ranges);
+    vec_free(&log->functions);
+    vec_free(&log->lines);
+    interner_free(&log->strings);
+    *log = (struct jit_log){0};
+}
+
+sp_error *jit_log_add(struct jit_log *log, uint64_t start, uint64_t size,
+                      struct jit_function function)
+{
+    TRY(vec_push(&log->functions, function));
+    return vec_push(&log->ranges, (struct range){start, start + size, log->functions.count - 1, 0});
+}
+
+static void sort_new_ranges(struct jit_log *log)
+{
+    if (log->sorted_count < log->ranges.count)
+        ranges_sort(&log->ranges);
+    log->sorted_count = log->ranges.count;
+}
+
+sp_error *jit_log_drop_replaced(struct jit_log *log)
+{
+    SCOPED(jit_log_free) struct jit_log old = *log;
+    *log = (struct jit_log){0};
+    sort_new_ranges(&old);
+    ranges_drop_replaced(&old.ranges);
+    vec_each (range, &old.ranges) {
+        struct jit_function function = old.functions.items[range->value];
+        for (size_t i = 0; i < function.line_count; i++) {
+            struct jit_line line = old.lines.items[function.first_line + i];
+            TRY(intern_copy(&log->strings, line.file, &line.file));
+            TRY(vec_push(&log->lines, line));
+        }
+        function.first_line = (uint32_t)log->lines.count - function.line_count;
+        TRY(intern_copy(&log->strings, function.name, &function.name));
+        TRY(jit_log_add(log, range->start, range->end - range->start, function));
+    }
+    return NULL;
+}
+
+/* Prefers the last load up to `time`, or else the earliest: code may run before it is logged. */
+static bool is_better(const struct jit_function *function, const struct jit_function *other,
+                      uint64_t time)
+{
+    if (function->time == other->time)
+        return function > other;
+    return function->time <= time ? other->time > time || function->time > other->time
+                                  : other->time > function->time;
+}
+
+static struct source_frame frame_at(const struct jit_log *log, const struct jit_function *function,
+                                    uint64_t offset)
+{
+    struct source_frame frame = {.name = function->name, .system_name = function->name, .file = ""};
+    if (!function->line_count)
+        return frame;
+    const struct jit_line *lines = log->lines.items + function->first_line;
+    size_t end = upper_bound(lines, function->line_count, sizeof *lines, 0, offset);
+    frame.file = lines[end ? end - 1 : 0].file;
+    frame.line = end ? lines[end - 1].line : 0;
+    return frame;
+}
+
+bool jit_log_find(struct jit_log *log, uint64_t address, uint64_t time, struct jit_match *match)
+{
+    sort_new_ranges(log);
+    const struct range *ranges = log->ranges.items, *best_range = NULL;
+    const struct jit_function *best = NULL;
+    bool is_guess = false;
+    for (size_t end = vec_upper_bound(&log->ranges, start, address);
+         end && ranges[end - 1].max_end > address; end--) {
+        const struct range *range = &ranges[end - 1];
+        const struct jit_function *function = &log->functions.items[range->value];
+        if (range->end <= address)
+            continue;
+        bool is_tie = best && function->time == best->time;
+        is_guess |= is_tie && function->name != best->name;
+        if (best && !is_better(function, best, time))
+            continue;
+        is_guess &= is_tie;
+        best = function;
+        best_range = range;
+    }
+    if (best)
+        *match = (struct jit_match){frame_at(log, best, address - best_range->start),
+                                    best_range->start, best_range->end, best->time, is_guess};
+    return best;
+}
