@@ -41,7 +41,7 @@ struct read_options {
 struct conversion {
     const struct read_options *options;
     const char *name; /* the input's path, or "standard input" */
-    int64_t modified; /* the file's time in Unix seconds, or 0 */
+    int64_t modified; /* the file's time in Unix nanoseconds, or 0 */
     /* The whole input, decompressed and NUL-terminated; for a text format, after decode_text(). A
      * reader may modify it. For a streaming format it is only the start, and `fd` has the rest. */
     byte_vec bytes;

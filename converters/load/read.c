@@ -114,7 +114,7 @@ static sp_error *read_path(const char *path, const struct read_options *options,
     SCOPED(conversion_free)
     struct conversion conversion = {.options = options, .name = input_name(path), .fd = fd};
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        conversion.modified = status.st_mtime;
+        conversion.modified = ns_of(status.st_mtim);
     TRY(input_fill(fd, &conversion.bytes, START_SIZE));
     return convert(&conversion, profile);
 }

@@ -21,7 +21,7 @@ static int64_t read_clock(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
+    return ns_of(now);
 }
 
 int64_t monotonic_ns(void)

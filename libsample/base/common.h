@@ -20,6 +20,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -34,6 +35,13 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
 #define NS_PER_DAY (86400 * NS_PER_S)
+
+/* Saturates, since a file's time can be set to anything. */
+static inline int64_t ns_of(struct timespec time)
+{
+    const int64_t max_seconds = INT64_MAX / 2 / NS_PER_S;
+    return MAX(MIN((int64_t)time.tv_sec, max_seconds), -max_seconds) * NS_PER_S + time.tv_nsec;
+}
 
 /* Runs release(&variable) when the variable leaves its scope. */
 #define SCOPED(release) __attribute__((cleanup(release)))

@@ -18,6 +18,7 @@
 
 /* The mapping of Python's frames, which have no addresses. */
 #define LIBRARY_PYTHON "[python]"
+#define LIBRARY_V8 "[v8]" /* of its frames that are in no script, such as (idle) */
 /* The root of a sample of Python code that has only its native frames, and the label for why. */
 #define FRAME_UNREAD "[python unread]"
 #define LABEL_UNREAD "python_unread"

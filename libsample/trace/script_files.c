@@ -7,7 +7,7 @@
 
 static bool is_newer(const struct stat *status, const struct source_frame *frame)
 {
-    return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec > frame->loaded_from;
+    return ns_of(status->st_mtim) > frame->loaded_from;
 }
 
 bool script_has_changed(const struct host *host, const struct source_frame *frame,

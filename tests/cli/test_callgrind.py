@@ -210,4 +210,6 @@ def test_xdebugs_appended_runs_are_read_as_time(events, scale):
     part = f"\n==== NEW PROFILING FILE ====\nversion: 1\ncreator: xdebug 3.2.0\n\nevents: {events}\n\nfl=(1) a.php\nfn=(1) f\n1 7 64\n2 3 -32\n\nsummary: 12 8000\n"
     profile = Conversion(2 * part)
     assert profile.metrics[0] == "Time/nanoseconds" and (profile.totals()["Time"], profile.totals()["Memory"]) == (20 * scale, 128)
-    assert profile.facts["runs"] == "2" and not {"totals", "unread-lines"} & set(profile.warnings)
+    assert profile.facts["runs"] == "2" and not {"totals", "unread-lines", "cut"} & set(profile.warnings)
+    for text in (part, 2 * part):
+        assert "no summary" in Conversion(text.removesuffix("summary: 12 8000\n")).warnings["cut"]

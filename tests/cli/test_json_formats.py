@@ -9,7 +9,7 @@ from profiles import *
 
 
 def node(number, name, *children, url="file:///my%20app/a.js", lines=()):
-    frame = {"functionName": name, "url": url, "lineNumber": 10 * number - 1}
+    frame = {"functionName": name, "url": url, "lineNumber": 10 * number - 1, "columnNumber": 4}
     return {"id": number, "callFrame": frame, "children": children, "positionTicks": [{"line": line, "ticks": ticks} for line, ticks in lines]}
 
 
@@ -34,8 +34,8 @@ def evented(*events, start=0):
 
 def test_v8s_samples_last_until_the_next_in_order_of_time():
     profile = Conversion(cpuprofile())
-    work = "(anonymous a.js:20);work"
-    assert [moment[:3] for moment in profile.moments()] == [("[unsampled]", 0, 10), (work, 10, 100), (work, 110, 100), (work, 210, 100), ("(idle)", 310, 100), (work, 410, 100), ("(anonymous a.js:20)", 510, 100)]
+    work = "(anonymous a.js:20:5);work"
+    assert [moment[:3] for moment in profile.moments()] == [("[unsampled]", 0, 10), (work, 10, 100), (work, 110, 100), (work, 210, 100), ("(idle)", 310, 100), (work, 410, 100), ("(anonymous a.js:20:5)", 510, 100)]
     assert profile.totals() == {"samples": 6, "wall": 610_000}
 
 
@@ -44,8 +44,14 @@ def test_a_nodes_samples_are_divided_among_its_lines():
     assert lines == {"[jit]//my app/a.js/work:31": 3, "[jit]//my app/a.js/work:32": 1}
 
 
-@pytest.mark.parametrize("url", ["https://host/a.js?key=s3cret", "data:text/javascript,key='s3cret'"])
-def test_a_urls_query_or_contents_are_not_kept(url):
+def test_methods_of_one_name_in_a_script_stay_apart():
+    Conversion(cpuprofile(nodes=[node(1, "(root)", 2, 3), node(2, "run"), node(3, "run")], samples=[2, 2, 3], timeDeltas=[0, 100, 100]))
+    assert {row["name"]: row["self"] for row in Report("--metric", "samples").rows} == {"run (line 20)": 2, "run (line 30)": 1}
+
+
+@pytest.mark.parametrize("url", ["https://host/a.js?key=s3cret", "https://bob:s3cret@host/a.js", "https://host/a.js;session=s3cret", "data:text/javascript,key='s3cret'"])
+def test_a_urls_secrets_or_contents_are_not_kept(url):
+    assert "s3cret" not in str(Conversion(speedscope(sampled([[0]], [1])).replace("a.py", url)).strings)
     assert "s3cret" not in str(Conversion(cpuprofile(nodes=[node(1, "", url=url)], samples=[1], timeDeltas=[0])).strings)
 
 

@@ -56,7 +56,8 @@ def test_addresses_are_named_from_the_mapped_file_unless_it_is_newer_than_the_pr
     address = int(re.search(r"(\w+) [Tt] a\n", run("nm", program).stdout)[1], 16)
     Path("heap").write_text(f"heap profile: 1: 8 [1: 8] @ heapprofile\n1: 8 [1: 8] @ {address + 1:#x}\nMAPPED_LIBRARIES:\n400000-500000 r-xp 0 00:00 {program.stat().st_ino} {program}\n")
     assert [(row["name"], os.path.basename(row["file"])) for row in Report("heap").rows] == [("a", "ab.c")]
-    os.utime("heap", (1, 1))
+    assert "rebuilt" in run("sprep", "-", input=Path("heap").read_text()).stderr
+    os.utime("heap", ns=(0, program.stat().st_mtime_ns - 1))
     assert "not the build that was recorded" in Report("heap").warnings["binary"] and not Report("heap").value("a")
 
 
@@ -72,14 +73,22 @@ def test_goroutines_keep_their_labels():
     assert profile.by_label("user", "goroutine") == {'a "b"': 3, None: 2} and profile.stacks("goroutine")["[unknown]"] == 2
 
 
-@pytest.mark.parametrize("record, totals", [("402 3", {"contentions": 15, "delay": 1005}), ("2010 15", {"contentions": 15, "delay": 1005})], ids=["raw", "scaled by Go"])
-def test_a_mutex_profile_is_scaled_by_its_period_once(record, totals):
-    assert Conversion(MUTEX.format(record)).totals() == totals
+@pytest.mark.parametrize("record", ["402 3", "2010 15"], ids=["raw", "scaled by Go"])
+def test_a_mutex_profile_is_scaled_by_its_period_once_and_counts_its_samples(record):
+    assert Conversion(MUTEX.format(record)).totals() == {"contentions": 15, "delay": 1005, "samples": 3}
+    assert Report().total == 1005 and Report().data["samples"] == 3
 
 
 def test_too_few_records_to_prove_that_go_scaled_them_give_a_warning():
     assert "5 times too small" in Conversion(MUTEX.format("2010 15")).warnings["mutex-scale"]
     assert not Conversion(MUTEX.format("2010 15") + 4 * ("35 5 @ 0x4028\n" + GO_FRAMES)).warnings
+
+
+@pytest.mark.parametrize("depth, root, cut", [(32, 0x1200, True), (128, 0x1200, True), (33, 0x1200, False), (32, 0x1021, False)])
+def test_a_stack_at_the_depth_limit_is_marked_unless_a_shorter_one_has_its_root(depth, root, cut):
+    profile = Conversion(GPERFTOOLS.replace("0x1031 0x3001", "0x1031 " * (depth - 1) + hex(root)))
+    assert sum(size for stack, size in profile.stacks("inuse_space").items() if stack.startswith("[truncated];")) == 100 * cut
+    assert ("at the depth limit" in Report().warnings.get("truncated", "")) == cut
 
 
 def test_growth_is_not_scaled():

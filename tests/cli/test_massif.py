@@ -74,7 +74,20 @@ def test_heaptracks_heading_comes_last_and_its_times_are_seconds():
     assert {moment[1:3] for moment in Conversion(snapshots + "\n".join(heading) + "\n").moments()} == {(250_000, 250_000), (500_000, 1000)}
 
 
-def test_callers_that_fall_below_the_threshold_do_not_fail_the_gate():
-    Path("base").write_text(massif((1, 1000, "peak")))
-    Path("new").write_text(massif((1, 1000, "peak")).replace("0x5010: ??? (in /no/lib.so)", "in 30 places, all below massif's threshold (1.00%)"))
-    assert "Gate: pass" in run("spdiff", "--fail-above", 10, "base", "new").stdout
+def test_callers_that_cross_the_threshold_leave_the_gate_unsure():
+    Path("shown").write_text(massif((1, 1000, "peak")))
+    Path("hidden").write_text(massif((1, 1000, "peak")).replace("0x5010: ??? (in /no/lib.so)", "in 30 places, all below massif's threshold (1.00%)"))
+    for sides in (("shown", "hidden"), ("hidden", "shown")):
+        assert "Gate: unsure" in run("spdiff", "--fail-above", 10, *sides).stdout
+
+
+def test_a_total_that_grows_fails_the_gate_whatever_was_detailed():
+    Path("base").write_text(massif((1, 800, "empty")))
+    Path("new").write_text(massif((1, 1000, "peak")))
+    assert "Gate: fail" in run("spdiff", "--fail-above", 10, "base", "new", status=1).stdout
+
+
+@pytest.mark.parametrize("option, root, cut", [("--depth=3", "outer", True), ("--depth=3", "main", False), ("--depth=4", "outer", False)])
+def test_a_stack_that_ends_at_the_depth_limit_is_marked(option, root, cut):
+    text = massif((1, 1000, "peak")).replace("(none)", option).replace("0x1010: fill", "0x1018: fill").replace("main (", f"{root} (")
+    assert ("[truncated]" in str(Conversion(text).stacks("peak_space"))) == cut

@@ -22,6 +22,7 @@ static const struct advice remedies[] = {
      "1.0.0, pprof exports or merges with --drop-labels; massif needs its --time-unit=ms"},
     {"no-clock", "sprec --every records a history, which spmerge keeps unless it drops labels"},
     /* Symbols and sources */
+    {"wrong-build", "pass the right one as --binary"},
     {"stripped", "install its debug package, " UNSTRIPPED},
     {"stripped-no-server", "install its debug package, set DEBUGINFOD_URLS, " UNSTRIPPED},
     {"unnamed-kernel", "kernel symbols need root on the same kernel, or its vmlinux as --binary"},

@@ -143,7 +143,7 @@ static const char *why_unavailable(const struct sampled_binary *binary)
 static const char *why_left_out(const struct sampled_binary *binary)
 {
     static const char *const reasons[] = {
-        [BUILD_UNKNOWN] = "without debug data",
+        [BUILD_UNKNOWN] = "without debug data, or stripped",
         [BUILD_BY_OTHER] = "by another compiler than clang",
         [BUILD_BY_CLANG] = "without -fdebug-info-for-profiling",
     };

@@ -32,7 +32,7 @@ struct reader {
     uint32_t metric_of_event[MAX_EVENTS];
     uint64_t scale_of_event[MAX_EVENTS], last_costs[MAX_EVENTS];
     size_t event_count;
-    bool is_xdebug;
+    bool is_xdebug, is_own_export;
     size_t appended_runs;
     size_t position_count, line_index; /* line_index is MAX_POSITIONS without line numbers */
     struct position position;
@@ -308,10 +308,14 @@ static sp_error *read_header_line(struct reader *reader, const char *line, char 
     if (starts_with(line, "events:"))
         return read_events(reader, value);
     reader->is_xdebug |= starts_with(line, "creator: xdebug");
+    reader->is_own_export |= equal(line, "creator: libsample");
     if (starts_with(line, "positions:"))
         return read_position_kinds(reader, value);
     if (starts_with(line, "cmd:"))
-        return conversion_set_command(reader->conversion, reader->profile, skip_blanks(value));
+        return reader->is_own_export /* its title, not a command */
+                   ? NULL
+                   : conversion_set_command(reader->conversion, reader->profile,
+                                            skip_blanks(value));
     for (enum total_kind kind = 0; kind < TOTAL_KINDS; kind++)
         if (starts_with(line, total_keys[kind]))
             return read_total(reader, kind, line);
@@ -373,6 +377,17 @@ static sp_error *check_totals(const struct reader *reader)
     return NULL;
 }
 
+/* Xdebug's summary is the request's length and its peak memory, not a sum. It comes at the end. */
+static sp_error *check_xdebugs_summaries(const struct reader *reader)
+{
+    return reader->total_lines[SUMMARY] >= MAX(reader->appended_runs, (size_t)1)
+               ? NULL
+               : warning_add(
+                     reader->profile, reader->conversion->run.text, "cut",
+                     "a run has no summary line, so PHP was killed or the file is truncated; "
+                     "calls that had not returned are missing");
+}
+
 static sp_error *finish(struct reader *reader)
 {
     const char *run = reader->conversion->run.text;
@@ -390,8 +405,7 @@ static sp_error *finish(struct reader *reader)
                                 profile));
     if (reader->bad.count)
         TRY(bad_lines_report(&reader->bad, reader->conversion, profile));
-    /* Xdebug's summary is the request's length and its peak memory, not a sum. */
-    return reader->is_xdebug ? NULL : check_totals(reader);
+    return reader->is_xdebug ? check_xdebugs_summaries(reader) : check_totals(reader);
 }
 
 static sp_error *read_callgrind(struct conversion *conversion, sp_profile **profile)

@@ -8,7 +8,6 @@
 #include "converters/import/named_frames.h"
 #include "libsample/profile/timeline.h"
 
-#include <ctype.h>
 #include <math.h>
 
 struct node {
@@ -41,24 +40,6 @@ static void reader_free(struct reader *reader)
     vec_free(&reader->stack);
 }
 
-static void add_path_of_url(struct text *path, const char *url)
-{
-    if (!starts_with(url, "file:///")) {
-        /* A query may hold secrets, and a data URL holds the whole script. */
-        const char *ends = starts_with(url, "data:") ? ";," : strstr(url, "://") ? "?#" : "";
-        text_add_bytes(path, url, strcspn(url, ends));
-        return;
-    }
-    for (const char *at = url + strlen("file://"); *at; at++) {
-        char byte = *at;
-        if (byte == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
-            byte = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
-            at += 2;
-        }
-        text_add_bytes(path, &byte, 1);
-    }
-}
-
 static sp_error *add_location(struct reader *reader, const json_t *node, int64_t line,
                               sp_location_id *id)
 {
@@ -69,9 +50,10 @@ static sp_error *add_location(struct reader *reader, const json_t *node, int64_t
     add_path_of_url(&path, json_text_of(frame, "url"));
     text_add(&name, json_text_of(frame, "functionName"));
     if (!name.chars.count)
-        text_printf(&name, "(anonymous %s:%" PRId64 ")", base_name(text_string(&path)), start_line);
+        text_printf(&name, "(anonymous %s:%" PRId64 ":%" PRId64 ")", base_name(text_string(&path)),
+                    start_line, json_line_of(frame, "columnNumber", 0));
     TRY(error_first(text_check(&path), text_check(&name)));
-    TRY(add_named_library(reader->profile, path.chars.count ? "[jit]" : "[v8]", &mapping));
+    TRY(add_named_library(reader->profile, path.chars.count ? "[jit]" : LIBRARY_V8, &mapping));
     sp_function function = {text_string(&name), .file = text_string(&path), start_line};
     return add_named_frame(reader->profile, mapping, function, line, id);
 }

@@ -1,5 +1,6 @@
 #include "json.h"
 
+#include <ctype.h>
 #include <math.h>
 
 sp_error *json_parse_input(struct conversion *conversion, json_t **root)
@@ -54,4 +55,32 @@ sp_error *json_to_integer(const json_t *value, double scale, const char *what, i
         return error_limit("%s is too large", what);
     *integer = (int64_t)number;
     return NULL;
+}
+
+static void add_decoded(struct text *path, const char *encoded)
+{
+    for (const char *at = encoded; *at; at++) {
+        char byte = *at;
+        if (byte == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
+            byte = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
+            at += 2;
+        }
+        text_add_bytes(path, &byte, 1);
+    }
+}
+
+void add_path_of_url(struct text *path, const char *url)
+{
+    const char *host = strstr(url, "://");
+    if (starts_with(url, "data:")) /* the rest is the whole script */
+        return text_add_bytes(path, url, strcspn(url, ";,"));
+    if (starts_with(url, "file:///"))
+        return add_decoded(path, url + strlen("file://"));
+    if (!host)
+        return text_add(path, url);
+    host += strlen("://");
+    text_add_bytes(path, url, (size_t)(host - url));
+    const char *at_sign = memrchr(host, '@', strcspn(host, "/?#"));
+    host = at_sign ? at_sign + 1 : host;
+    text_add_bytes(path, host, strcspn(host, ";?#"));
 }

@@ -27,3 +27,5 @@ MUST_USE sp_error *json_get_array(const json_t *object, const char *key, const j
 /* Multiplies and rounds a number. `what` names it in an error. */
 MUST_USE sp_error *json_to_integer(const json_t *value, double scale, const char *what,
                                    int64_t *integer);
+/* Appends a script's path, or its URL without the parts that may hold secrets. */
+void add_path_of_url(struct text *path, const char *url);

@@ -79,13 +79,13 @@ static sp_error *read_frames(struct reader *reader, const json_t *root)
     TRY(vec_extend_to(&reader->locations, functions.of_frame.count));
     for (size_t i = 0; i < functions.of_frame.count; i++) {
         const json_t *frame = json_array_get(frames, i);
-        SCOPED_TEXT name = {0};
+        SCOPED_TEXT name = {0}, path = {0};
         conversion_add_frame_name(reader->conversion, &name, json_text_of(frame, "name"));
-        TRY(text_check(&name));
-        sp_function function = {name.chars.count ? text_string(&name) : FRAME_UNKNOWN,
-                                .file = json_text_of(frame, "file"),
-                                .start_line =
-                                    functions.first_lines.items[functions.of_frame.items[i]]};
+        add_path_of_url(&path, json_text_of(frame, "file"));
+        TRY(error_first(text_check(&name), text_check(&path)));
+        sp_function function = {
+            name.chars.count ? text_string(&name) : FRAME_UNKNOWN, .file = text_string(&path),
+            .start_line = functions.first_lines.items[functions.of_frame.items[i]]};
         TRY(add_named_frame(reader->profile, SP_NONE, function,
                             reader->is_own_export ? 0 : json_line_of(frame, "line", 1),
                             &reader->locations.items[i]));

@@ -94,17 +94,32 @@ sp_error *addresses_locate(struct addresses *addresses, uint64_t address, bool i
     return int_map_put(&addresses->locations, address, *id);
 }
 
-/* Signal handlers and the first frames of threads leave a few stray addresses in any stack. */
+/* The profile may be a copy, whose time says nothing. Signal handlers and the first frames of
+ * threads leave a few stray addresses in any stack. */
+static sp_error *check_build(struct addresses *addresses, const struct mapped_module *mapped)
+{
+    const struct conversion *conversion = addresses->conversion;
+    const struct search_paths *paths = &conversion->options->paths;
+    const char *path = mapped->module->elf->path;
+    if (2 * mapped->stray_count > MAX(mapped->return_count, (size_t)2))
+        return error_coded(
+            "wrong-build",
+            error_argument("%s is not the build that was profiled: %zu of its %zu return "
+                           "addresses follow no call",
+                           path, mapped->stray_count, mapped->return_count));
+    if (conversion->modified || paths->binaries.count || paths->sysroot ||
+        mapped != &addresses->modules.items[addresses->program])
+        return NULL;
+    return warning_add(
+        addresses->writer.profile, conversion->run.text, "unverified",
+        "names are wrong if %s has been rebuilt; a pipe has no time to check that by", path);
+}
+
 sp_error *addresses_finish(struct addresses *addresses)
 {
-    const struct search_paths *paths = &addresses->conversion->options->paths;
-    bool may_be_copy = paths->binaries.count || paths->sysroot;
     vec_each (mapped, &addresses->modules) {
-        if (may_be_copy && 2 * mapped->stray_count > MAX(mapped->return_count, (size_t)2))
-            return error_argument("%s is not the build that was profiled: %zu of its %zu return "
-                                  "addresses follow no call",
-                                  mapped->module->elf->path, mapped->stray_count,
-                                  mapped->return_count);
+        if (mapped->module && mapped->module->elf)
+            TRY(check_build(addresses, mapped));
         if (mapped->module)
             location_writer_check_module(&addresses->writer, mapped->module);
     }

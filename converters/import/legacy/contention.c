@@ -33,10 +33,11 @@ static sp_error *add_contention(struct legacy_reader *reader, const int64_t numb
                                 int64_t period, int64_t hertz)
 {
     double delay = (double)numbers[0] * (double)period / (hertz ? (double)hertz / NS_PER_S : 1);
-    int64_t values[2];
+    int64_t values[3];
     if (__builtin_mul_overflow(numbers[1], period, &values[0]) || fabs(delay) >= (double)INT64_MAX)
         return error_limit("a delay overflows 64 bits");
     values[1] = (int64_t)delay;
+    values[2] = values[0] / reader->header.period;
     return add_record(reader, values, NULL, 0);
 }
 
@@ -62,6 +63,9 @@ sp_error *read_contention(struct legacy_reader *reader)
     reader->may_be_empty = hertz > 0;
     TRY(sp_profile_add_metric(reader->profile, "contentions", "count"));
     TRY(sp_profile_add_metric(reader->profile, "delay", hertz ? "nanoseconds" : "cycles"));
+    reader->header.default_metric = "delay";
+    if (period > 1)
+        TRY(sp_profile_add_metric(reader->profile, "samples", "count"));
     if (discarded > 0)
         TRY(warning_add(reader->profile, reader->conversion->run.text, "discarded",
                         "the profiler discarded %" PRId64 " samples", discarded));

@@ -23,6 +23,8 @@ struct legacy_reader {
     bool has_name_table; /* the addresses are keys of that table, not return addresses */
     struct addresses addresses;
     sp_header header;
+    size_t depth_limit;   /* the producer's, if some stack has reached it; or 0 */
+    struct int_map roots; /* the outermost addresses of the stacks that have not */
 
     /* The current record: */
     id_vec stack;
@@ -38,6 +40,8 @@ MUST_USE sp_error *read_counts(struct legacy_reader *reader);
 MUST_USE sp_error *read_threads(struct legacy_reader *reader);
 MUST_USE sp_error *read_java(struct legacy_reader *reader);
 
+/* Sets `depth_limit` and `roots`. */
+MUST_USE sp_error *find_depth_limit(struct legacy_reader *reader);
 /* The next line that is not a comment; NULL after the last. */
 char *take_record(struct legacy_reader *reader);
 /* Takes the next record that has this form (see match_form()) and then addresses, and returns the

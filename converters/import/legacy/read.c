@@ -6,6 +6,7 @@ static void legacy_reader_free(struct legacy_reader *reader)
 {
     text_lines_free(&reader->lines);
     addresses_free(&reader->addresses);
+    int_map_free(&reader->roots);
     vec_free(&reader->stack);
     vec_free(&reader->labels);
 }
@@ -64,6 +65,7 @@ static sp_error *read_legacy(struct conversion *conversion, sp_profile **profile
     form_reader *read;
     TRY(text_lines_split(&conversion->bytes, &reader.lines));
     TRY(read_memory_map(&reader));
+    TRY(find_depth_limit(&reader));
     TRY(find_reader(&reader.lines, &read));
     TRY(error_at_line(&reader.lines, read(&reader)));
     if (reader.lines.bad.count || !reader.may_be_empty)

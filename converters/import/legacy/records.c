@@ -1,6 +1,7 @@
 #include "legacy.h"
 
 #include "converters/import/named_frames.h"
+#include "libsample/base/truncation_reason.h"
 
 char *take_record(struct legacy_reader *reader)
 {
@@ -116,7 +117,57 @@ static sp_error *read_go_frames(struct legacy_reader *reader)
     return NULL;
 }
 
-sp_error *begin_record(struct legacy_reader *reader, const char *addresses)
+struct stack_extent {
+    size_t depth;
+    uint64_t root;
+};
+
+static struct stack_extent extent_of(const char *addresses)
+{
+    struct stack_extent extent = {0};
+    for (uint64_t address; take_address(&addresses, &address);)
+        if (address)
+            extent = (struct stack_extent){extent.depth + 1, address};
+    return extent;
+}
+
+static struct stack_extent extent_on_line(const char *line)
+{
+    const char *at_sign = strchr(line, '@');
+    return extent_of(at_sign ? skip_blanks(at_sign + 1) : "");
+}
+
+/* No file states it. gperftools and older Go keep 32 frames, and tcmalloc's sampler 31; jemalloc
+ * and newer Go keep 128. */
+sp_error *find_depth_limit(struct legacy_reader *reader)
+{
+    size_t deepest = 0;
+    vec_each (line, &reader->lines.list)
+        deepest = MAX(deepest, extent_on_line(line->text).depth);
+    if (deepest != 31 && deepest != 32 && deepest != 128)
+        return NULL;
+    reader->depth_limit = deepest;
+    vec_each (line, &reader->lines.list) {
+        struct stack_extent extent = extent_on_line(line->text);
+        if (extent.depth < deepest)
+            TRY(int_map_put(&reader->roots, extent.root, 0));
+    }
+    return NULL;
+}
+
+static sp_error *mark_if_truncated(struct legacy_reader *reader, struct stack_extent extent)
+{
+    sp_location_id id;
+    if (!reader->depth_limit || extent.depth != reader->depth_limit ||
+        int_map_get(&reader->roots, extent.root) != NO_ID)
+        return NULL;
+    TRY(profile_add_named_location(reader->profile, FRAME_TRUNCATED, &id));
+    TRY(vec_push(&reader->stack, id));
+    return vec_push(&reader->labels,
+                    (sp_label){LABEL_CUT, .text = truncation_reason_name(TRUNCATION_TOO_DEEP)});
+}
+
+static sp_error *read_stack(struct legacy_reader *reader, const char *addresses)
 {
     reader->stack.count = reader->labels.count = 0;
     if (starts_with(peek_line(&reader->lines), "# labels:"))
@@ -132,6 +183,12 @@ sp_error *begin_record(struct legacy_reader *reader, const char *addresses)
         TRY(push_location(reader, id));
     }
     return NULL;
+}
+
+sp_error *begin_record(struct legacy_reader *reader, const char *addresses)
+{
+    TRY(read_stack(reader, addresses));
+    return mark_if_truncated(reader, extent_of(addresses));
 }
 
 sp_error *add_record(struct legacy_reader *reader, const int64_t *values, const sp_label *labels,

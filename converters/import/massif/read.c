@@ -5,11 +5,13 @@
  */
 #include "tree.h"
 
+#include "libsample/base/truncation_reason.h"
 #include "libsample/profile/timeline.h"
 #include "libsample/profile/unit_scale.h"
 
 #include <math.h>
 
+enum { DEFAULT_DEPTH = 30 }; /* of massif's --depth */
 enum column { PEAK, PEAK_TOTAL, LAST, EVERY, COLUMN_COUNT };
 
 struct snapshot {
@@ -85,6 +87,9 @@ static sp_error *read_line(struct reader *reader, const char *line)
     struct snapshot *last = reader->snapshots.count ? vec_last(&reader->snapshots) : NULL;
     const char *rest;
     int64_t number = 0;
+    if (starts_with(line, "desc:") && (rest = strstr(line, "--depth=")) &&
+        match_form(rest, "--depth=#", &number) && number > 0)
+        reader->trees.depth_limit = (size_t)number;
     if (is_comment_line(line) || starts_with(line, "desc:"))
         return NULL;
     if ((rest = match_form(line, "cmd:", NULL)))
@@ -159,11 +164,13 @@ static sp_error *add_sample(const struct reader *reader, const struct snapshot *
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         values[i] = columns & 1u << i ? stack.bytes : 0;
     sp_label labels[] = {{LABEL_RUN, .text = reader->conversion->run.text},
-                         {LABEL_SNAPSHOT, .number = snapshot->number, .unit = "id"}};
+                         {LABEL_SNAPSHOT, .number = snapshot->number, .unit = "id"},
+                         {LABEL_CUT, .text = truncation_reason_name(TRUNCATION_TOO_DEEP)}};
     sp_sample sample = {stack.frames, stack.depth, .values = values};
     sp_moment moment = {0};
     size_t moment_count = moment_of(reader, snapshot, &moment);
-    TRY(sp_profile_add_labels(profile, labels, COUNT_OF(labels), &sample.labels));
+    TRY(sp_profile_add_labels(profile, labels, COUNT_OF(labels) - !stack.is_truncated,
+                              &sample.labels));
     return sp_profile_add_timed_sample(profile, &sample, &moment, moment_count);
 }
 
@@ -174,7 +181,7 @@ static sp_error *add_bracketed(const struct reader *reader, const struct snapsho
     if (!bytes)
         return NULL;
     TRY(profile_add_named_location(reader->trees.profile, name, &id));
-    return add_sample(reader, snapshot, (struct tree_stack){&id, 1, bytes}, columns);
+    return add_sample(reader, snapshot, (struct tree_stack){&id, 1, bytes, false}, columns);
 }
 
 static sp_error *add_snapshots(const struct reader *reader)
@@ -209,7 +216,8 @@ static sp_error *read_massif(struct conversion *conversion, sp_profile **profile
     TRY(fact_set_number(*profile, conversion->run.text, FACT_HEAP_RATE, 1));
     SCOPED(reader_free) struct reader reader = {conversion, .time_unit = ""};
     reader.trees =
-        (struct tree_reader){&reader.lines, *profile, .limits = &conversion->options->limits};
+        (struct tree_reader){&reader.lines, *profile, .limits = &conversion->options->limits,
+                             .depth_limit = DEFAULT_DEPTH};
     TRY(text_lines_split(&conversion->bytes, &reader.lines));
     for (const char *line; (line = take_line(&reader.lines));)
         TRY(error_at_line(&reader.lines, read_line(&reader, line)));

@@ -38,6 +38,13 @@ static bool is_inlined(const struct node *node, const struct node *caller)
            !equal(node->name, caller->name);
 }
 
+/* massif leaves out what is below main. */
+static bool is_root(const char *name)
+{
+    return name && (equal(name, "main") || equal(name, "(below main)") || equal(name, "clone") ||
+                    equal(name, FRAME_BELOW_THRESHOLD));
+}
+
 static sp_error *add_stack(struct tree_reader *reader, const node_vec *path, tree_stack_vec *stacks)
 {
     SCOPED_MEMORY line_vec lines = {0};
@@ -52,7 +59,11 @@ static sp_error *add_stack(struct tree_reader *reader, const node_vec *path, tre
             TRY(add_location_of_lines(reader->profile, node->library, node->address, &lines,
                                       &frames[depth++]));
     }
-    return vec_push(stacks, (struct tree_stack){frames, depth, vec_last(path)->own_bytes});
+    bool is_truncated = depth == reader->depth_limit && !is_root(vec_last(path)->name);
+    if (is_truncated) /* the tree's root has left room for it */
+        TRY(profile_add_named_location(reader->profile, FRAME_TRUNCATED, &frames[depth++]));
+    return vec_push(stacks,
+                    (struct tree_stack){frames, depth, vec_last(path)->own_bytes, is_truncated});
 }
 
 static sp_error *take_node(struct tree_reader *reader, const int64_t numbers[2], const char *text,

@@ -10,6 +10,7 @@ struct tree_stack {
     const sp_location_id *frames; /* innermost first */
     size_t depth;
     int64_t bytes;
+    bool is_truncated;
 };
 
 typedef VEC(struct tree_stack) tree_stack_vec;
@@ -18,6 +19,7 @@ struct tree_reader {
     struct text_lines *lines;
     sp_profile *profile;
     const sp_limits *limits;
+    size_t depth_limit; /* massif keeps no more frames than this */
     struct arena arena; /* of the stacks' frames */
 };
 

@@ -2,6 +2,7 @@
 
 #include "call_measures.h"
 
+#include "libsample/analysis/quality/blind_spots.h"
 #include "libsample/profile/conventions.h"
 
 /* Effect sizes, in standard errors, for 80% power (z = 0.84). Passing takes a 95% interval below
@@ -27,10 +28,21 @@ struct evidence {
     bool is_certain;
 };
 
+static bool is_filtered(const struct comparison *comparison)
+{
+    each_profile (entry, comparison)
+        if (entry->stacks.sample_count < sp_profile_sample_count(entry->profile))
+            return true;
+    return false;
+}
+
 static bool fails(const struct evidence *evidence, struct quantity quantity)
 {
     const struct change *change = quantity.change;
-    double growth = growth_of(change) - evidence->blind_loss - evidence->comparison->tracing_cost;
+    /* An unfiltered total includes the blind spots. */
+    bool has_blind_spots = quantity.function != SP_NONE || is_filtered(evidence->comparison);
+    double growth = growth_of(change) - (has_blind_spots ? evidence->blind_loss : 0) -
+                    evidence->comparison->tracing_cost;
     return change->verdict == VERDICT_INCREASE && quantity.moved == 0 && growth > evidence->limit;
 }
 
@@ -73,14 +85,8 @@ static struct quantity of_function(const struct function_changes *changes, enum 
                              changes->moved[kind].items[function].cost};
 }
 
-/* These grow when the profiler sees less, not when the program does more. */
-static bool is_lost_detail(const char *name)
-{
-    return equal(name, FRAME_UNREAD) || equal(name, FRAME_BELOW_THRESHOLD) ||
-           equal(name, FRAME_NOT_DETAILED);
-}
-
-/* A failure is reported for a cause if possible, else the total, else the smallest function. */
+/* A failure is reported for a cause if possible, else the total, else the smallest function. Lost
+ * detail grows when the profiler sees less, not when the program does more. */
 static void add_functions(struct evidence *evidence, const struct function_changes *changes,
                           const regression_vec *regressions)
 {

@@ -21,15 +21,26 @@ static void add_sample(const struct compared_profile *entry, sp_sample sample,
         entry->scale * entry->scale * stacks_variance(&entry->stacks, &sample);
 }
 
+static bool has_lost_callers(const struct stacks *stacks, sp_sample sample)
+{
+    if (!sample.depth)
+        return false;
+    sp_location root = selected_location(&stacks->selection, sample.stack[sample.depth - 1]);
+    return root.line_count &&
+           is_lost_detail(sp_profile_function(stacks->profile, root.lines[0].function).name);
+}
+
 static void observe_samples(const struct compared_profile *entry, struct observation *totals,
                             struct observation *blind)
 {
     bool has_unread = has_label(entry->profile, LABEL_UNREAD);
     for (size_t i = 0; i < entry->stacks.sample_count; i++) {
-        add_sample(entry, stacks_sample(&entry->stacks, i), totals);
-        /* It is missing from some Python function, and how often that happens varies with load. */
-        if (has_unread && stacks_label(&entry->stacks, i, LABEL_UNREAD).key)
-            add_sample(entry, stacks_sample(&entry->stacks, i), blind);
+        sp_sample sample = stacks_sample(&entry->stacks, i);
+        add_sample(entry, sample, totals);
+        /* It is missing from some function, and how often that happens varies between runs. */
+        if ((has_unread && stacks_label(&entry->stacks, i, LABEL_UNREAD).key) ||
+            has_lost_callers(&entry->stacks, selected_sample(&entry->stacks.selection, i)))
+            add_sample(entry, sample, blind);
     }
     vec_each (index, &entry->stacks.selection.unfocused) {
         sp_sample sample = original_sample(&entry->stacks.selection, *index);

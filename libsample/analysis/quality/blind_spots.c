@@ -76,3 +76,9 @@ sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spot
     }
     return NULL;
 }
+
+bool is_lost_detail(const char *name)
+{
+    return equal(name, FRAME_UNREAD) || equal(name, FRAME_BELOW_THRESHOLD) ||
+           equal(name, FRAME_NOT_DETAILED);
+}

@@ -16,5 +16,8 @@ void blind_spots_free(struct blind_spots *spots);
 /* Whether the stack is truncated, unsampled or unnamed, and so may hide any function. */
 bool has_incomplete_stack(const sp_profile *profile, const sp_sample *sample);
 
+/* Whether a frame's name stands for frames that the profiler did not keep. */
+bool is_lost_detail(const char *name);
+
 /* A cause that only a later release knows counts as unexplained. */
 enum unsampled_cause unsampled_cause_of(const sp_profile *profile, sp_labels_id labels);

@@ -1,5 +1,7 @@
 #include "disambiguation.h"
 
+#include "ownership.h"
+
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
 
@@ -47,19 +49,19 @@ static struct substring line_scope(const sp_function *function, char text[LINE_S
         text, (size_t)snprintf(text, LINE_SCOPE_SIZE, "line %" PRId64, function->start_line)};
 }
 
-sp_error *scope_python_namesakes(const sp_profile *profile, struct interner *strings,
+sp_error *scope_script_namesakes(const sp_profile *profile, struct interner *strings,
                                  const char **scopes)
 {
     SCOPED(int_map_free) struct int_map first_of_name = {0};
-    SCOPED_VEC(bool) is_python = {0};
-    TRY(vec_extend_to(&is_python, sp_profile_mapping_count(profile)));
-    bool has_python = false;
-    for (sp_mapping_id id = 0; id < is_python.count; id++)
-        has_python |= is_python.items[id] = equal(mapping_path(profile, id), LIBRARY_PYTHON);
-    for (sp_location_id id = 0; has_python && id < sp_profile_location_count(profile); id++) {
+    SCOPED_VEC(bool) is_script = {0};
+    TRY(vec_extend_to(&is_script, sp_profile_mapping_count(profile)));
+    bool has_script = false;
+    for (sp_mapping_id id = 0; id < is_script.count; id++)
+        has_script |= is_script.items[id] = is_jit_library(mapping_path(profile, id));
+    for (sp_location_id id = 0; has_script && id < sp_profile_location_count(profile); id++) {
         sp_location location = sp_profile_location(profile, id);
         if (!location.line_count || location.mapping == SP_NONE ||
-            !is_python.items[location.mapping])
+            !is_script.items[location.mapping])
             continue;
         sp_function function = sp_profile_function(profile, location.lines[0].function);
         if (!function.start_line)

@@ -7,9 +7,9 @@
 MUST_USE sp_error *function_scope(struct interner *strings, const sp_function *function,
                                   const char **scope);
 
-/* One Python file may define a name several times, as with lambdas. Gives each such function its
+/* One script may define a name several times, as with lambdas. Gives each such function its
  * first line as its scope. `scopes` is by function. */
-MUST_USE sp_error *scope_python_namesakes(const sp_profile *profile, struct interner *strings,
+MUST_USE sp_error *scope_script_namesakes(const sp_profile *profile, struct interner *strings,
                                           const char **scopes);
 
 /* Rows with equal `group` would be displayed with the same name. */

@@ -76,7 +76,7 @@ static sp_error *find_definitions(struct builder *builder)
     struct id_list functions = selected_functions(&builder->stacks->selection);
     TRY(vec_extend_to(&builder->scopes, sp_profile_function_count(profile)));
     if (!builder->stacks->is_difference)
-        TRY(scope_python_namesakes(profile, &builder->stacks->strings, builder->scopes.items));
+        TRY(scope_script_namesakes(profile, &builder->stacks->strings, builder->scopes.items));
     for (size_t i = 0; i < functions.count; i++) {
         sp_function_id id = id_at(functions, i);
         sp_function function = sp_profile_function(profile, id);

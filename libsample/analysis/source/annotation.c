@@ -1,6 +1,7 @@
 #include "annotation.h"
 
 #include "libsample/analysis/select/ownership.h"
+#include "libsample/profile/conventions.h"
 
 /* The self cost at which a function is worth listing, and its missing lines worth a warning. */
 enum { MIN_OVERVIEW_PERCENT = 1, MIN_WARNING_PERCENT = 5 };
@@ -24,6 +25,8 @@ static bool is_rust_symbol(const char *name)
 /* A runtime that gave lines for other functions has none for this one, whatever its flags. */
 static const char *cause_of_no_lines(const struct stacks *stacks, const struct row *row)
 {
+    if (equal(row->library, LIBRARY_V8))
+        return "runtime-stub";
     if (!is_jit_library(row->library))
         return is_rust_symbol(row->system_name) ? "rust-lines" : NULL;
     if (starts_with(row->name, "JS:^") || starts_with(row->name, "JS:~"))

@@ -38,7 +38,7 @@ static bool matches(const struct search *search, const struct elf_file *file)
         return libdeflate_crc32(0, file->image.data, file->image.size) == *search->crc;
     const struct binary_identity *same = search->same_file;
     return !same || (file->status.st_ino == same->inode &&
-                     (!same->recorded_at || file->status.st_mtime <= same->recorded_at));
+                     (!same->recorded_at || ns_of(file->status.st_mtim) <= same->recorded_at));
 }
 
 /* A debug file has its binary's build id, but neither its code nor its file offsets. */

@@ -26,7 +26,7 @@ struct binary_identity {
     const char *path;
     const char *build_id; /* "" if unknown */
     uint64_t inode;       /* 0 if unknown */
-    int64_t recorded_at;  /* Unix seconds; 0 if unknown */
+    int64_t recorded_at;  /* Unix nanoseconds; 0 if unknown */
     bool is_program;
 };
 

@@ -24,9 +24,7 @@ static int64_t read_time(uint32_t tid, uint64_t address)
 static int64_t deadline_by(clockid_t clock, int64_t time)
 {
     struct timespec now;
-    return time && clock_gettime(clock, &now) == 0
-               ? monotonic_ns() + time - (now.tv_sec * NS_PER_S + now.tv_nsec)
-               : 0;
+    return time && clock_gettime(clock, &now) == 0 ? monotonic_ns() + time - ns_of(now) : 0;
 }
 
 static void read_futex_timeout(uint32_t tid, const struct system_call *call,

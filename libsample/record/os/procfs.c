@@ -242,7 +242,7 @@ bool process_cpu_time(uint32_t pid, int64_t *ns)
     struct timespec time;
     if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
         return false;
-    *ns = time.tv_sec * NS_PER_S + time.tv_nsec;
+    *ns = ns_of(time);
     return true;
 }
 
@@ -365,8 +365,7 @@ int64_t process_age(uint32_t pid)
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
     int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
-    return at ? MAX(now.tv_sec * NS_PER_S + now.tv_nsec - (strtoll(at, NULL, 10) + 1) * tick_ns, 0)
-              : 0;
+    return at ? MAX(ns_of(now) - (strtoll(at, NULL, 10) + 1) * tick_ns, 0) : 0;
 }
 
 /* The stat file has 10 ms resolution, so it only splits the CPU clock's exact total. */

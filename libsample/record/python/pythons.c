@@ -109,7 +109,7 @@ static sp_error *observe_map(struct pythons *pythons, const struct event *event,
     int64_t age = is_new_program ? 0 : process_age(event->pid);
     struct python added = {binary->layout,           binary->runtime + bias,
                            binary->evaluator + bias, binary->code_start + bias,
-                           binary->code_end + bias,  now.tv_sec * NS_PER_S + now.tv_nsec - age};
+                           binary->code_end + bias,  ns_of(now) - age};
     const struct python *known = keyed_find(&pythons->by_pid, event->pid);
     return !known || is_replaced(known, &added, event->tid) ? add(pythons, event->pid, added)
                                                             : NULL;

@@ -96,8 +96,7 @@ static bool is_mapped_file(const struct host *host, const struct elf_file *file,
 {
     if (event->map.build_id[0])
         return build_ids_match(event->map.build_id, file->build_id);
-    int64_t written_ago = host_now(host, CLOCK_REALTIME) - file->status.st_mtime * NS_PER_S -
-                          file->status.st_mtim.tv_nsec;
+    int64_t written_ago = host_now(host, CLOCK_REALTIME) - ns_of(file->status.st_mtim);
     bool written_since =
         written_ago >= 0 && written_ago < host_now(host, CLOCK_MONOTONIC) - (int64_t)event->time;
     return file->status.st_ino == event->map.inode && !(may_be_newer && written_since);

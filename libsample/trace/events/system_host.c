@@ -11,7 +11,7 @@ static int64_t now(void *context, clockid_t clock)
     (void)context;
     struct timespec time;
     clock_gettime(clock, &time);
-    return time.tv_sec * NS_PER_S + time.tv_nsec;
+    return ns_of(time);
 }
 
 static int open_file(void *context, const char *path, int flags)
