@@ -7,7 +7,7 @@ import shlex
 import statistics
 import subprocess
 
-from measure import instructions, medians, run_interleaved
+from measure import Run, instructions, median_with_interval, run_interleaved
 
 HERE = pathlib.Path(__file__).resolve().parent
 CLANG = os.environ.get("CLANG", "clang")
@@ -58,12 +58,18 @@ def savings(costs: dict[str, float]) -> tuple[list[float], float]:
     return sorted(1 - costs[name] / costs["plain"] for name in SAMPLED), 1 - costs["instrumented"] / costs["plain"]
 
 
+def time_saved(runs: dict[str, list[Run]], builds: list[str]) -> str:
+    """Within each round, since the host's speed drifts by more than the builds differ."""
+    return median_with_interval([100 * (1 - statistics.median(runs[name][index].seconds for name in builds) / plain.seconds)
+                                 for index, plain in enumerate(runs["plain"])], 0)
+
+
 def compare_builds(program: Program, rounds: int) -> None:
     commands = {name: [f"./{name}", *shlex.split(program.test)] for name in ("plain", "instrumented", *SAMPLED)}
     saved, best = savings({name: instructions([], command) for name, command in commands.items()})
-    faster, fastest = savings({name: medians(runs)[0] for name, runs in run_interleaved(commands, 6 * rounds).items()})
+    runs = run_interleaved(commands, 12 * rounds)
     share = f"{statistics.median(saved) / best:.0%} ({saved[0] / best:.0%} to {saved[-1] / best:.0%})"
-    print(f"| {program.package} | {statistics.median(saved):.1%} | {best:.1%} | {share} | {statistics.median(faster):.0%} | {fastest:.0%} |", flush=True)
+    print(f"| {program.package} | {statistics.median(saved):.1%} | {best:.1%} | {share} | {time_saved(runs, SAMPLED)} | {time_saved(runs, ['instrumented'])} |", flush=True)
 
 
 def pgo(rounds: int) -> None:
