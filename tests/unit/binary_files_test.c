@@ -227,13 +227,13 @@ Test(binary_files, without_a_build_id_a_file_must_match_in_inode_and_time_or_be_
         struct binary_identity identity;
         enum absence expected;
     } rows[] = {
-        {{NULL}, {path, "", inode, 100}, ABSENT_NONE},
+        {{NULL}, {path, "", inode, 100 * NS_PER_S}, ABSENT_NONE},
         {{NULL}, {path, "", inode, 0}, ABSENT_NONE},
-        {{NULL}, {path, "", inode, 99}, ABSENT_CHANGED},
-        {{NULL}, {path, "", inode + 1, 100}, ABSENT_CHANGED},
+        {{NULL}, {path, "", inode, 100 * NS_PER_S - 1}, ABSENT_CHANGED},
+        {{NULL}, {path, "", inode + 1, 100 * NS_PER_S}, ABSENT_CHANGED},
         {{NULL}, {path, ""}, ABSENT_NO_BUILD_ID},
         {{"prog"}, {path, ""}, ABSENT_NONE},
-        {{"prog"}, {path, "", inode, 99}, ABSENT_CHANGED},
+        {{"prog"}, {path, "", inode, 100 * NS_PER_S - 1}, ABSENT_CHANGED},
         {{"prog", "copy"}, {"/no/prog", "", inode + 1}, ABSENT_NONE},
         {{"copy"}, {"/no/prog", "", .is_program = true}, ABSENT_NONE},
         {{"copy"}, {"/no/prog", ""}, ABSENT_MISSING},
@@ -256,7 +256,8 @@ Test(binary_files, without_a_build_id_a_file_must_match_in_inode_and_time_or_be_
     make_folders_of(copy);
     write_binary(copy);
     struct search_paths both = {.binaries = {(const char *[]){"prog"}, 1}, .sysroot = "root"};
-    cr_expect_eq(absence_of(&both, (struct binary_identity){path, "", inode, 99}), ABSENT_NONE);
+    cr_expect_eq(absence_of(&both, (struct binary_identity){path, "", inode, 100 * NS_PER_S - 1}),
+                 ABSENT_NONE);
 }
 
 Test(binary_files, a_file_that_is_mostly_data_survives_truncation)

@@ -47,6 +47,7 @@ static struct gate decide(struct evidence given)
                      [MEASURE_BLIND_SPOTS].change = given.missed},
         .headline = given.elapsed.base > 0 ? MEASURE_ELAPSED : MEASURE_TOTAL,
         .tracing_cost = given.tracing_cost,
+        .is_filtered = true,
     };
     struct function_changes changes = {{{given.self, FUNCTIONS}, {given.inclusive, FUNCTIONS}},
                                        {{given.moved, FUNCTIONS}, {unmoved, FUNCTIONS}},

@@ -81,6 +81,7 @@ struct comparison {
         double all, untimed;
     } calls[2];
     double tracing_cost; /* the most that a tracer on the new side alone may have added to that */
+    bool is_filtered;    /* some samples are left out of the totals */
 };
 
 enum cost_kind { COST_SELF, COST_INCLUSIVE, COST_KINDS };

@@ -28,19 +28,11 @@ struct evidence {
     bool is_certain;
 };
 
-static bool is_filtered(const struct comparison *comparison)
-{
-    each_profile (entry, comparison)
-        if (entry->stacks.sample_count < sp_profile_sample_count(entry->profile))
-            return true;
-    return false;
-}
-
 static bool fails(const struct evidence *evidence, struct quantity quantity)
 {
     const struct change *change = quantity.change;
     /* An unfiltered total includes the blind spots. */
-    bool has_blind_spots = quantity.function != SP_NONE || is_filtered(evidence->comparison);
+    bool has_blind_spots = quantity.function != SP_NONE || evidence->comparison->is_filtered;
     double growth = growth_of(change) - (has_blind_spots ? evidence->blind_loss : 0) -
                     evidence->comparison->tracing_cost;
     return change->verdict == VERDICT_INCREASE && quantity.moved == 0 && growth > evidence->limit;

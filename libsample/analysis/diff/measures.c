@@ -67,6 +67,8 @@ static sp_error *observe(struct comparison *comparison)
 {
     each_profile (entry, comparison) {
         struct observation *own[MEASURE_COUNT];
+        comparison->is_filtered |=
+            entry->stacks.sample_count < sp_profile_sample_count(entry->profile);
         entry->first_observation = comparison->measures[MEASURE_TOTAL].sides[side].count;
         for (int id = 0; id < MEASURE_COUNT; id++) {
             observation_vec *all = &comparison->measures[id].sides[side];
