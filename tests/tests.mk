@@ -25,7 +25,7 @@ $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(filter-out %/main.c,$(TRAC
 test: test-unit test-cli
 
 test-unit: $(BUILD)/unit-tests
-	$<
+	$< $(UNIT_FLAGS)
 
 # Two halves that run side by side: the tests that mostly wait for a recording, and the rest.
 WAITING_TESTS := $(patsubst %,tests/cli/test_%.py,harmless heap heap_allocators heap_confined job_control locks outcomes \
@@ -60,8 +60,10 @@ sanitize-memory: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
 sanitize-threads: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
 sanitize: sanitize-memory sanitize-threads
 
+# The simulated histories repeat, for their statistics, the paths that cli/test_history.py takes.
 sanitize-memory:
-	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(SANITIZERS)' TESTS='-n 2 -k "not ten_thousand" $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
+	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(SANITIZERS)' UNIT_FLAGS='--filter "!(history)/*"' \
+		TESTS='-n 3 -k "not ten_thousand" $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
 
 sanitize-threads:
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O0 -g1' SANITIZE=-fsanitize=thread TESTS='-n 2 $(RECORDINGS)' pytest
