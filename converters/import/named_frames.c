@@ -63,3 +63,9 @@ int64_t split_off_line(char *place)
     *colon = '\0';
     return is_unknown ? 0 : (int64_t)line;
 }
+
+bool is_thread_root(const char *name)
+{
+    return equal(name, "_start") || equal(name, "__clone") || equal(name, "clone") ||
+           equal(name, "clone3");
+}

@@ -21,3 +21,5 @@ MUST_USE sp_error *add_named_library(sp_profile *profile, const char *path, sp_m
 char *split_off_place(char *text);
 /* Cuts "FILE:LINE" down to FILE, and returns LINE; 0 if there is none. */
 int64_t split_off_line(char *place);
+/* Whether a stack that ends in this function is whole. */
+bool is_thread_root(const char *name);

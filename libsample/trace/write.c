@@ -361,10 +361,10 @@ static sp_error *write_facts(const struct write_pass *pass)
         TRY(fact_set_number(profile, pass->run, FACT_FOLLOWED, (uint64_t)writer->followed));
     if (writer->tail_calls)
         TRY(fact_set_number(profile, pass->run, FACT_TAIL_CALLS, (uint64_t)writer->tail_calls));
-    if (writer->guessed)
+    if (writer->guessed && 100 * writer->guessed >= writer->ledger->aggregates.samples)
         TRY(warning_add(profile, pass->run, "jit-reused",
-                        "%" PRId64 " samples may have the wrong function: the runtime reused their "
-                        "address, and its perf map does not say when",
+                        "up to %" PRId64 " samples have the wrong function: the runtime reused "
+                                         "their address, and reported that too late",
                         writer->guessed));
     if (context->in_kernel.charged)
         TRY(fact_set_number(profile, pass->run, FACT_KERNEL_TRACED,

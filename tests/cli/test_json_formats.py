@@ -49,7 +49,7 @@ def test_methods_of_one_name_in_a_script_stay_apart():
     assert {row["name"]: row["self"] for row in Report("--metric", "samples").rows} == {"run (line 20)": 2, "run (line 30)": 1}
 
 
-@pytest.mark.parametrize("url", ["https://host/a.js?key=s3cret", "https://bob:s3cret@host/a.js", "https://host/a.js;session=s3cret", "data:text/javascript,key='s3cret'"])
+@pytest.mark.parametrize("url", ["https://host/a.js?key=s3cret", "https://bob:s3cret@host/a.js", "//bob:s3cret@host/a.js", "file:///a.mjs?key=s3cret", "/a.js?key=s3cret", "https://host/a.js;session=s3cret", "data:text/javascript,key='s3cret'"])
 def test_a_urls_secrets_or_contents_are_not_kept(url):
     assert "s3cret" not in str(Conversion(speedscope(sampled([[0]], [1])).replace("a.py", url)).strings)
     assert "s3cret" not in str(Conversion(cpuprofile(nodes=[node(1, "", url=url)], samples=[1], timeDeltas=[0])).strings)

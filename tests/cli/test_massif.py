@@ -85,9 +85,10 @@ def test_a_total_that_grows_fails_the_gate_whatever_was_detailed():
     Path("base").write_text(massif((1, 800, "empty")))
     Path("new").write_text(massif((1, 1000, "peak")))
     assert "Gate: fail" in run("spdiff", "--fail-above", 10, "base", "new", status=1).stdout
+    assert "Gate: unsure" in run("spdiff", "--fail-above", 30, "base", "new").stdout
 
 
-@pytest.mark.parametrize("option, root, cut", [("--depth=3", "outer", True), ("--depth=3", "main", False), ("--depth=4", "outer", False)])
+@pytest.mark.parametrize("option, root, cut", [("--depth=9 --depth=3", "outer", True), ("--depth=3", "main", False), ("--depth=4", "outer", False)])
 def test_a_stack_that_ends_at_the_depth_limit_is_marked(option, root, cut):
-    text = massif((1, 1000, "peak")).replace("(none)", option).replace("0x1010: fill", "0x1018: fill").replace("main (", f"{root} (")
+    text = massif((1, 1000, "peak")).replace("(none)", option).replace("main (", f"{root} (")
     assert ("[truncated]" in str(Conversion(text).stacks("peak_space"))) == cut

@@ -293,8 +293,40 @@ Test(trace_files, a_reused_address_in_a_finished_perf_map_is_counted_as_a_guess)
                          "3 1 sample 0x7020");
     expect_rows(&script, "samples", "", "jit:a 1\njit:new 2\njit:old 1\n");
     expect_fact(&script, "warning.jit-reused",
-                "2 samples may have the wrong function: the runtime reused their address, and its "
-                "perf map does not say when");
+                "up to 2 samples have the wrong function: the runtime reused their address, and "
+                "reported that too late");
+}
+
+Test(trace_files, reuse_in_a_perf_map_that_is_written_at_exit_is_counted_as_a_guess)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, 0);
+    script_play(&script, "0 1 " MAP_JIT ", 1 1 sample 0x7008, 2 1 sample 0x7008, 3 1 rename x");
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 old\n7000 10 new\n");
+    expect_rows(&script, "samples", "", "jit:new 2\n");
+    cr_expect(starts_with(script_fact(&script, "warning.jit-reused"), "up to 2 samples"));
+}
+
+Test(trace_files, each_snapshot_of_a_perf_map_names_the_time_before_it)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, 0);
+    script_play(&script, "0 1 " MAP_JIT ", 1 1 sample 0x7008, 1 1 sample 0x7018");
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 first\n7010 10 unloaded\n");
+    script_play(&script, "2 1 sample 0x7008, 3 1 sample 0x7008, 4 1 sample 0x7008 count=2");
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 second\n");
+    expect_rows(&script, "samples", "", "jit:first 2\njit:second 3\njit:unloaded 1\n");
+}
+
+Test(trace_files, a_child_does_not_get_the_code_that_its_parent_loads_after_the_fork)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, 0);
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 before\n");
+    script_play(&script, "0 1 " MAP_JIT ", 1 2 fork 1, 2 2 sample 0x7008");
+    script_write_file(&script, "/tmp/perf-1.map", "7000 10 before\n7000 10 after\n");
+    script_play(&script, "3 1 sample 0x7008, 4 2 sample 0x7004");
+    expect_rows(&script, "samples", "pid", "jit:after pid=1 1\njit:before pid=2 2\n");
 }
 
 /* In the format of perf's jitdump-specification.txt. Each load is of 16 bytes at 0x7000. */
@@ -312,8 +344,8 @@ static void write_dump(const struct script *script, const char *path, size_t loa
     } dump = {
         0x4a695444, 1, 40, 62,
         .loads = {{0, sizeof(struct load), SCRIPT_START_NS, 0, 0x7000, 0x7000, 16, 1, "first"},
-                  {0, sizeof(struct load), SCRIPT_START_NS + NS_PER_S, 0, 0x7000, 0x7000, 16, 2,
-                   "second"}}};
+                  {0, sizeof(struct load), SCRIPT_START_NS + 1100 * NS_PER_MS, 0, 0x7000, 0x7000,
+                   16, 2, "second"}}};
     script_write_bytes(
         script, path,
         (struct bytes){(const uint8_t *)&dump, 40 + load_count * sizeof(struct load)});
@@ -355,6 +387,20 @@ Test(trace_files, a_jitdump_that_lags_is_reported_unless_a_perf_map_has_the_late
                     has_map ? ""
                             : "names of generated code are missing: /jit-1.dump lacks the latest "
                               "code, which its writer has not flushed");
+    }
+}
+
+Test(trace_files, reuse_within_a_second_is_exact_in_a_finished_jitdump_and_else_counted)
+{
+    for (int is_live = 0; is_live < 2; is_live++) {
+        SCOPED_SCRIPT script;
+        script_start(&script, is_live ? 0 : FROM_FILE);
+        write_dump(&script, "/jit-1.dump", 2);
+        script_play(&script, "0 1 map /jit-1.dump start=0x1000 size=0x1000, 0 1 " MAP_JIT "\n"
+                             "1050 1 sample 0x7008, 1150 1 sample 0x7008");
+        expect_rows(&script, "samples", "",
+                    is_live ? "jit:first 2\n" : "jit:first 1\njit:second 1\n");
+        cr_expect_eq(*script_fact(&script, "warning.jit-reused") != 0, is_live);
     }
 }
 

@@ -37,7 +37,8 @@ static const struct advice remedies[] = {
     {"jit-lines", "those need a jitdump file, which some runtimes can write"},
     {"unoptimized-script", "V8 gives lines only for code that it has optimized"},
     {"jit-names", "have it write /tmp/perf-PID.map, or a jitdump file"},
-    {"jit-reused", "sprec tells them apart, as does a jitdump file"},
+    {"jit-reused", "sprec tells them apart by a perf map that is written line by line, as by node "
+                   "--perf-basic-prof"},
     {"python-names", "sprec reads CPython 3.10 to 3.15, unless it is free-threaded; otherwise, "
                      "from 3.12, -X perf names them"},
     {"python-late", "a quieter machine, a lower -F, or sprec --engine ptrace avoids that"},

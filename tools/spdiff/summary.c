@@ -161,12 +161,13 @@ static void describe_doubt(const struct diff *diff, struct text *line)
         text_printf(line, "%s, which is not gated, has grown by more than %g%%",
                     diff->comparison.measures[diff->gate.other].title, diff->fail_above);
     else if (diff->gate.doubt == DOUBT_BLIND_SPOT)
-        text_printf(line,
-                    "stacks that may hide a function went from %s to %s (+/- %s). See the "
-                    "warnings, and compare without any filter",
+        text_printf(line, "stacks that may hide a function went from %s to %s (+/- %s)%s",
                     format_value(blind->base, headline->unit).text,
                     format_value(blind->new, headline->unit).text,
-                    format_value(blind->high - growth_of(blind), headline->unit).text);
+                    format_value(blind->high - growth_of(blind), headline->unit).text,
+                    diff->comparison.is_filtered
+                        ? ". See the warnings, and compare without any filter"
+                        : "");
     else
         text_add(line, reasons[diff->gate.doubt]);
 }

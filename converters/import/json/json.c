@@ -59,7 +59,7 @@ sp_error *json_to_integer(const json_t *value, double scale, const char *what, i
 
 static void add_decoded(struct text *path, const char *encoded)
 {
-    for (const char *at = encoded; *at; at++) {
+    for (const char *at = encoded; *at && !strchr("?#", *at); at++) {
         char byte = *at;
         if (byte == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
             byte = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
@@ -71,14 +71,14 @@ static void add_decoded(struct text *path, const char *encoded)
 
 void add_path_of_url(struct text *path, const char *url)
 {
-    const char *host = strstr(url, "://");
+    const char *host = starts_with(url, "//") ? url : strstr(url, "://");
     if (starts_with(url, "data:")) /* the rest is the whole script */
         return text_add_bytes(path, url, strcspn(url, ";,"));
     if (starts_with(url, "file:///"))
         return add_decoded(path, url + strlen("file://"));
     if (!host)
-        return text_add(path, url);
-    host += strlen("://");
+        return text_add_bytes(path, url, strcspn(url, "?"));
+    host += strspn(host, ":/");
     text_add_bytes(path, url, (size_t)(host - url));
     const char *at_sign = memrchr(host, '@', strcspn(host, "/?#"));
     host = at_sign ? at_sign + 1 : host;

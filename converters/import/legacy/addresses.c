@@ -78,8 +78,12 @@ static sp_error *add_location(struct addresses *addresses, uint64_t address, boo
     addresses->frames.count = 0;
     if (has_code)
         TRY(module_symbolize(module, in_file, &addresses->frames));
-    mapped->return_count += is_return && module->elf;
-    mapped->stray_count += is_return && module->elf && !(has_code && ends_call(module, in_file));
+    bool is_stray = is_return && module->elf && !(has_code && ends_call(module, in_file));
+    if (is_stray)
+        TRY(int_map_put(&addresses->strays, address, 0));
+    /* A signal's trampoline is a stray address, and so is the interrupted one after it. */
+    mapped->return_count += is_return && module->elf && !addresses->is_after_stray;
+    mapped->stray_count += is_stray && !addresses->is_after_stray;
     return location_write(&addresses->writer, module, mapped->mapping, address,
                           addresses->frames.items, addresses->frames.count, id);
 }
@@ -88,27 +92,30 @@ sp_error *addresses_locate(struct addresses *addresses, uint64_t address, bool i
                            sp_location_id *id)
 {
     address -= is_return;
-    if ((*id = int_map_get(&addresses->locations, address)) != NO_ID)
-        return NULL;
-    TRY(add_location(addresses, address, is_return, id));
-    return int_map_put(&addresses->locations, address, *id);
+    if ((*id = int_map_get(&addresses->locations, address)) == NO_ID) {
+        TRY(add_location(addresses, address, is_return, id));
+        TRY(int_map_put(&addresses->locations, address, *id));
+    }
+    addresses->is_after_stray =
+        !addresses->is_after_stray && int_map_get(&addresses->strays, address) != NO_ID;
+    return NULL;
 }
 
-/* The profile may be a copy, whose time says nothing. Signal handlers and the first frames of
- * threads leave a few stray addresses in any stack. */
+/* A file that the user named may be any build, and a copied profile's time says nothing. The first
+ * frames of signal handlers and coroutines leave a few stray addresses in the C library. */
 static sp_error *check_build(struct addresses *addresses, const struct mapped_module *mapped)
 {
     const struct conversion *conversion = addresses->conversion;
-    const struct search_paths *paths = &conversion->options->paths;
     const char *path = mapped->module->elf->path;
-    if (2 * mapped->stray_count > MAX(mapped->return_count, (size_t)2))
+    bool was_named = conversion->options->paths.sysroot || is_named(addresses, path),
+         is_program = mapped == &addresses->modules.items[addresses->program];
+    if ((was_named || is_program) && 2 * mapped->stray_count > MAX(mapped->return_count, (size_t)2))
         return error_coded(
             "wrong-build",
             error_argument("%s is not the build that was profiled: %zu of its %zu return "
                            "addresses follow no call",
                            path, mapped->stray_count, mapped->return_count));
-    if (conversion->modified || paths->binaries.count || paths->sysroot ||
-        mapped != &addresses->modules.items[addresses->program])
+    if (conversion->modified || was_named || !is_program)
         return NULL;
     return warning_add(
         addresses->writer.profile, conversion->run.text, "unverified",
@@ -133,6 +140,7 @@ void addresses_free(struct addresses *addresses)
         module_release(&mapped->module);
     vec_free(&addresses->modules);
     int_map_free(&addresses->locations);
+    int_map_free(&addresses->strays);
     vec_free(&addresses->frames);
     memory_map_free(&addresses->map);
 }

@@ -20,6 +20,8 @@ struct addresses {
     VEC(struct mapped_module) modules; /* by mapping */
     size_t program;                    /* the mapping that belongs to it */
     struct int_map locations;          /* by address */
+    struct int_map strays;             /* the same, for return addresses that follow no call */
+    bool is_after_stray;               /* the last address was one of those */
     source_frame_vec frames;
 };
 

@@ -137,14 +137,14 @@ static struct stack_extent extent_on_line(const char *line)
     return extent_of(at_sign ? skip_blanks(at_sign + 1) : "");
 }
 
-/* No file states it. gperftools and older Go keep 32 frames, and tcmalloc's sampler 31; jemalloc
- * and newer Go keep 128. */
+/* No file states it. gperftools and older Go keep 32 frames, and tcmalloc's other forms 30 or 31;
+ * jemalloc and newer Go keep 128. */
 sp_error *find_depth_limit(struct legacy_reader *reader)
 {
     size_t deepest = 0;
     vec_each (line, &reader->lines.list)
         deepest = MAX(deepest, extent_on_line(line->text).depth);
-    if (deepest != 31 && deepest != 32 && deepest != 128)
+    if ((deepest < 30 || deepest > 32) && deepest != 128)
         return NULL;
     reader->depth_limit = deepest;
     vec_each (line, &reader->lines.list) {
@@ -155,11 +155,20 @@ sp_error *find_depth_limit(struct legacy_reader *reader)
     return NULL;
 }
 
+static bool starts_thread(const sp_profile *profile, sp_location_id id)
+{
+    sp_location location = sp_profile_location(profile, id);
+    return location.line_count &&
+           is_thread_root(
+               sp_profile_function(profile, location.lines[location.line_count - 1].function).name);
+}
+
 static sp_error *mark_if_truncated(struct legacy_reader *reader, struct stack_extent extent)
 {
     sp_location_id id;
     if (!reader->depth_limit || extent.depth != reader->depth_limit ||
-        int_map_get(&reader->roots, extent.root) != NO_ID)
+        int_map_get(&reader->roots, extent.root) != NO_ID ||
+        starts_thread(reader->profile, *vec_last(&reader->stack)))
         return NULL;
     TRY(profile_add_named_location(reader->profile, FRAME_TRUNCATED, &id));
     TRY(vec_push(&reader->stack, id));

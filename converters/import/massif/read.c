@@ -87,9 +87,9 @@ static sp_error *read_line(struct reader *reader, const char *line)
     struct snapshot *last = reader->snapshots.count ? vec_last(&reader->snapshots) : NULL;
     const char *rest;
     int64_t number = 0;
-    if (starts_with(line, "desc:") && (rest = strstr(line, "--depth=")) &&
-        match_form(rest, "--depth=#", &number) && number > 0)
-        reader->trees.depth_limit = (size_t)number;
+    for (rest = line; starts_with(line, "desc:") && (rest = strstr(rest + 1, "--depth="));)
+        if (match_form(rest, "--depth=#", &number) && number > 0)
+            reader->trees.depth_limit = (size_t)number;
     if (is_comment_line(line) || starts_with(line, "desc:"))
         return NULL;
     if ((rest = match_form(line, "cmd:", NULL)))

@@ -41,7 +41,7 @@ static bool is_inlined(const struct node *node, const struct node *caller)
 /* massif leaves out what is below main. */
 static bool is_root(const char *name)
 {
-    return name && (equal(name, "main") || equal(name, "(below main)") || equal(name, "clone") ||
+    return name && (equal(name, "main") || equal(name, "(below main)") || is_thread_root(name) ||
                     equal(name, FRAME_BELOW_THRESHOLD));
 }
 
@@ -59,7 +59,8 @@ static sp_error *add_stack(struct tree_reader *reader, const node_vec *path, tre
             TRY(add_location_of_lines(reader->profile, node->library, node->address, &lines,
                                       &frames[depth++]));
     }
-    bool is_truncated = depth == reader->depth_limit && !is_root(vec_last(path)->name);
+    /* Recursion through an inlined call hides how many frames there were, so count the nodes. */
+    bool is_truncated = path->count > reader->depth_limit && !is_root(vec_last(path)->name);
     if (is_truncated) /* the tree's root has left room for it */
         TRY(profile_add_named_location(reader->profile, FRAME_TRUNCATED, &frames[depth++]));
     return vec_push(stacks,

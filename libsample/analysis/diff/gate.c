@@ -141,6 +141,8 @@ static enum doubt find_doubt(const struct evidence *evidence, const struct warni
         warnings_find(warnings, "damaged") ||
         (comparison->headline >= MEASURE_CALLS &&
          (warnings_find(warnings, "calls-late") || warnings_find(warnings, "calls-missed"))) ||
+        (starts_with(comparison->metric.name, "peak_") &&
+         warnings_find(warnings, "undetailed-peak")) ||
         (is_heap_metric_name(comparison->metric.name) &&
          (warnings_find(warnings, "heap-unseen") || warnings_find(warnings, "heap-lost"))))
         return DOUBT_INCOMPLETE;

@@ -66,28 +66,39 @@ static struct source_frame frame_at(const struct jit_log *log, const struct jit_
     return frame;
 }
 
+/* Visits the ranges that contain the address. `range` is NULL at the start, and after the last. */
+static const struct range *next_at(const range_vec *ranges, uint64_t address,
+                                   const struct range *range)
+{
+    size_t end = range ? (size_t)(range - ranges->items) : vec_upper_bound(ranges, start, address);
+    for (; end && ranges->items[end - 1].max_end > address; end--)
+        if (ranges->items[end - 1].end > address)
+            return &ranges->items[end - 1];
+    return NULL;
+}
+
 bool jit_log_find(struct jit_log *log, uint64_t address, uint64_t time, struct jit_match *match)
 {
     sort_new_ranges(log);
-    const struct range *ranges = log->ranges.items, *best_range = NULL;
-    const struct jit_function *best = NULL;
-    bool is_guess = false;
-    for (size_t end = vec_upper_bound(&log->ranges, start, address);
-         end && ranges[end - 1].max_end > address; end--) {
-        const struct range *range = &ranges[end - 1];
-        const struct jit_function *function = &log->functions.items[range->value];
-        if (range->end <= address)
-            continue;
-        bool is_tie = best && function->time == best->time;
-        is_guess |= is_tie && function->name != best->name;
-        if (best && !is_better(function, best, time))
-            continue;
-        is_guess &= is_tie;
-        best = function;
-        best_range = range;
+    const struct jit_function *functions = log->functions.items;
+    const struct range *best = NULL;
+    for (const struct range *range = NULL; (range = next_at(&log->ranges, address, range));)
+        if (!best || is_better(&functions[range->value], &functions[best->value], time))
+            best = range;
+    if (!best)
+        return false;
+    const struct jit_function *found = &functions[best->value];
+    *match = (struct jit_match){frame_at(log, found, address - best->start),
+                                best->start,
+                                best->end,
+                                found->time,
+                                found->seen_at,
+                                .until = UINT64_MAX};
+    for (const struct range *range = NULL; (range = next_at(&log->ranges, address, range));) {
+        const struct jit_function *other = &functions[range->value];
+        match->is_tied |= other->time == found->time && other->name != found->name;
+        if (other->time > found->time)
+            match->until = MIN(match->until, other->time);
     }
-    if (best)
-        *match = (struct jit_match){frame_at(log, best, address - best_range->start),
-                                    best_range->start, best_range->end, best->time, is_guess};
-    return best;
+    return true;
 }

@@ -6,7 +6,8 @@
 #include "source_frame.h"
 
 struct jit_function {
-    uint64_t time; /* of its load */
+    uint64_t time;    /* of its load; for a perf map, the earliest that it can have been */
+    uint64_t seen_at; /* for a perf map, the latest */
     const char *name;
     uint32_t first_line, line_count;
 };
@@ -22,8 +23,9 @@ struct jit_log {
 
 struct jit_match {
     struct source_frame frame;
-    uint64_t start, end, time;
-    bool is_guess; /* another function at the address has the same load time */
+    uint64_t start, end, time, seen_at;
+    uint64_t until; /* the time of the next load at the address, or UINT64_MAX */
+    bool is_tied;   /* another function at the address has the same load time */
 };
 
 void jit_log_free(struct jit_log *log);

@@ -25,7 +25,7 @@ static sp_error *mark_pages(struct perf_map *map, uint64_t start, uint64_t size,
     return NULL;
 }
 
-static sp_error *read_line(struct perf_map *map, const char *line)
+static sp_error *read_line(struct perf_map *map, const char *line, struct jit_function function)
 {
     uint64_t numbers[2];
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
@@ -36,7 +36,6 @@ static sp_error *read_line(struct perf_map *map, const char *line)
     }
     if (!*line)
         return NULL;
-    struct jit_function function = {.time = map->complete_at ? map->complete_at + 1 : 0};
     TRY(intern_copy(&map->log.strings, line, &function.name));
     TRY(jit_log_add(&map->log, numbers[0], numbers[1], function));
     return function.time ? mark_pages(map, numbers[0], numbers[1], function.time) : NULL;
@@ -50,10 +49,9 @@ static uint64_t hash_ending(int fd, size_t end)
                                                                         : 0;
 }
 
-static sp_error *read_changes(struct perf_map *map, int fd, struct stat status)
+static sp_error *read_changes(struct perf_map *map, int fd, struct stat status, uint64_t now)
 {
     SCOPED_MEMORY byte_vec text = {0};
-    /* Most runtimes append to the file, but a JVM writes it anew. */
     size_t start =
         status.st_size > map->status.st_size && hash_ending(fd, map->consumed) == map->ending
             ? map->consumed
@@ -61,15 +59,19 @@ static sp_error *read_changes(struct perf_map *map, int fd, struct stat status)
     if (lseek(fd, (off_t)start, SEEK_SET) < 0 ||
         !succeeded(input_read_rest(fd, MAX_READ_SIZE, &text)))
         return NULL;
-    if (!start)
-        perf_map_free(map);
+    if (!start) {
+        map->complete_at = map->snapshot_at;
+        map->snapshot_at = text.count ? now : map->snapshot_at;
+    }
+    struct jit_function times = {map->complete_at ? map->complete_at + 1 : 0,
+                                 .seen_at = now ?: UINT64_MAX};
     const uint8_t *line_end = memrchr(text.items, '\n', text.count);
     map->status = status;
     map->consumed = start + (line_end ? (size_t)(line_end - text.items) + 1 : 0);
     map->ending = hash_ending(fd, map->consumed);
     char *rest = (char *)text.items;
     for (const char *line; (line = next_line(&rest));)
-        TRY(read_line(map, line));
+        TRY(read_line(map, line, times));
     return NULL;
 }
 
@@ -80,9 +82,9 @@ sp_error *perf_map_read(struct perf_map *map, int fd, uint64_t now)
         return NULL;
     if (status.st_size != map->status.st_size ||
         memcmp(&status.st_mtim, &map->status.st_mtim, sizeof status.st_mtim) != 0)
-        TRY(read_changes(map, fd, status));
+        TRY(read_changes(map, fd, status, now));
     /* A file that ends within a line has more in its writer's buffer. */
-    if (map->consumed >= (size_t)status.st_size)
+    if (map->consumed && map->consumed >= (size_t)status.st_size)
         map->complete_at = now;
     return NULL;
 }
@@ -90,7 +92,8 @@ sp_error *perf_map_read(struct perf_map *map, int fd, uint64_t now)
 bool perf_map_changed(const struct perf_map *map, uint64_t address, uint64_t since, uint64_t until)
 {
     const uint64_t *last_load = keyed_find(&map->last_load, address >> PAGE_BITS);
-    return last_load && since < *last_load && *last_load <= until;
+    return (since <= map->snapshot_at && map->snapshot_at < until) ||
+           (last_load && since < *last_load && *last_load <= until);
 }
 
 sp_error *perf_map_drop_replaced(struct perf_map *map)

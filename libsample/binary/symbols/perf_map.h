@@ -4,6 +4,8 @@
  * The lines have no times, but a line that one read found and the read before did not was written
  * between the two. It gets the earlier time: new code runs at once, whereas the code that it
  * replaces had stopped running before it was collected.
+ *
+ * A JVM instead writes the whole file anew, as a snapshot. Each stands for the time since the last.
  */
 #pragma once
 
@@ -20,6 +22,7 @@ struct perf_map {
     size_t consumed;           /* the bytes of its whole lines */
     uint64_t ending;           /* a hash of the last of those */
     uint64_t complete_at;      /* any line after them was written later than this */
+    uint64_t snapshot_at;      /* when it was last read from its start */
     KEYED(uint64_t) last_load; /* by page of code */
 };
 

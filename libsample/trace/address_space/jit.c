@@ -38,35 +38,6 @@ static int tmp_fd_of(const struct jit *jit)
     return jit->tmp_fd;
 }
 
-sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t pid,
-                  struct jit *parent, struct jit **result)
-{
-    TRY(allocate(*result, 1));
-    struct jit *jit = *result;
-    *jit = (struct jit){origin,       module,       parent,
-                        pid,          pid,          parent ? parent->owner : origin->host.user,
-                        .tmp_fd = -1, .dump_fd = -1};
-    if (origin->live)
-        read_identity(jit);
-    /* Keep the directory open: /proc/PID/root disappears when the process exits. */
-    char path[PATH_MAX];
-    if (jit->inner_pid != pid && tmp_fd_of(jit) < 0 && path_format(path, "/proc/%u/root/tmp", pid))
-        jit->tmp_fd = host_open(&origin->host, path, O_DIRECTORY | O_NOFOLLOW);
-    return NULL;
-}
-
-void jit_free(struct jit *jit)
-{
-    if (!jit)
-        return;
-    release_fd(&jit->tmp_fd);
-    release_fd(&jit->dump_fd);
-    perf_map_free(&jit->map);
-    jitdump_free(&jit->dump);
-    free(jit->dump_path);
-    free(jit);
-}
-
 static const char *sysroot_of(const struct jit *jit)
 {
     return jit->origin->paths->sysroot ? jit->origin->paths->sysroot : "";
@@ -90,36 +61,44 @@ static sp_error *refresh_map(struct jit *jit)
     return perf_map_read(&jit->map, fd, jit->map_read_at);
 }
 
+sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t pid,
+                  struct jit *parent, struct jit **result)
+{
+    TRY(allocate(*result, 1));
+    struct jit *jit = *result;
+    *jit = (struct jit){origin,       module,
+                        parent,       pid,
+                        pid,          parent ? parent->owner : origin->host.user,
+                        .tmp_fd = -1, .inherited_at = UINT64_MAX,
+                        .dump_fd = -1};
+    if (origin->live)
+        read_identity(jit);
+    if (origin->live && parent) {
+        TRY(refresh_map(parent));
+        jit->inherited_at = parent->map_read_at;
+    }
+    /* Keep the directory open: /proc/PID/root disappears when the process exits. */
+    char path[PATH_MAX];
+    if (jit->inner_pid != pid && tmp_fd_of(jit) < 0 && path_format(path, "/proc/%u/root/tmp", pid))
+        jit->tmp_fd = host_open(&origin->host, path, O_DIRECTORY | O_NOFOLLOW);
+    return NULL;
+}
+
+void jit_free(struct jit *jit)
+{
+    if (!jit)
+        return;
+    release_fd(&jit->tmp_fd);
+    release_fd(&jit->dump_fd);
+    perf_map_free(&jit->map);
+    jitdump_free(&jit->dump);
+    free(jit->dump_path);
+    free(jit);
+}
+
 sp_error *jit_follow(struct jit *jit, uint64_t time)
 {
     return jit->origin->live && time > jit->map_read_at ? refresh_map(jit) : NULL;
-}
-
-/* A jitdump records when code was replaced, but is often flushed only at exit. So any of its code
- * is taken to change every second. */
-bool jit_may_have_replaced(const struct jit *jit, uint64_t address, uint64_t since, uint64_t time)
-{
-    return (jit->dump_path && since / NS_PER_S != time / NS_PER_S) ||
-           perf_map_changed(&jit->map, address, since, time);
-}
-
-bool is_jitdump_path(const char *path)
-{
-    return starts_with(base_name(path), "jit-") && ends_with(path, ".dump");
-}
-
-sp_error *jit_open_dump(struct jit *jit, const char *path)
-{
-    char whole[PATH_MAX];
-    if (jit->dump_path)
-        return NULL;
-    if (jit->origin->live && path_format(whole, "/proc/%u/root%s", jit->pid, path))
-        jit->dump_fd = host_open(&jit->origin->host, whole, 0);
-    if (jit->dump_fd < 0 && path_format(whole, "%s%s", sysroot_of(jit), path))
-        jit->dump_fd = host_open(&jit->origin->host, whole, 0);
-    if (jit->dump_fd < 0)
-        jit->dump.problem = errno == ENOENT ? "was not found" : "cannot be read";
-    return allocated(jit->dump_path = strdup(path));
 }
 
 static sp_error *refresh_dump(struct jit *jit)
@@ -143,6 +122,36 @@ static sp_error *refresh_dump(struct jit *jit)
     return NULL;
 }
 
+bool is_jitdump_path(const char *path)
+{
+    return starts_with(base_name(path), "jit-") && ends_with(path, ".dump");
+}
+
+sp_error *jit_open_dump(struct jit *jit, const char *path)
+{
+    char whole[PATH_MAX];
+    if (jit->dump_path)
+        return NULL;
+    if (jit->origin->live && path_format(whole, "/proc/%u/root%s", jit->pid, path))
+        jit->dump_fd = host_open(&jit->origin->host, whole, 0);
+    if (jit->dump_fd < 0 && path_format(whole, "%s%s", sysroot_of(jit), path))
+        jit->dump_fd = host_open(&jit->origin->host, whole, 0);
+    if (jit->dump_fd < 0)
+        jit->dump.problem = errno == ENOENT ? "was not found" : "cannot be read";
+    TRY(allocated(jit->dump_path = strdup(path)));
+    return jit->origin->live ? NULL : refresh_dump(jit);
+}
+
+/* A running process often flushes its jitdump only at exit, so its code is taken to change every
+ * second. */
+uint64_t jit_dumped_until(struct jit *jit, uint64_t address, uint64_t time)
+{
+    struct jit_match match;
+    if (jit->origin->live)
+        return jit->dump_path ? (time / NS_PER_S + 1) * NS_PER_S : UINT64_MAX;
+    return jit_log_find(&jit->dump.log, address, time, &match) ? match.until : UINT64_MAX;
+}
+
 sp_error *jit_refresh(struct jit *jit)
 {
     for (; jit; jit = jit->parent) {
@@ -154,10 +163,9 @@ sp_error *jit_refresh(struct jit *jit)
 
 const char *jit_dump_problem(const struct jit *jit)
 {
-    return jit->dump.problem
-               ?: jit->dump_ends_in_record && !jit->map.log.functions.count
-                  ? "lacks the latest code, which its writer has not flushed"
-                  : NULL;
+    if (!jit->dump.problem && jit->dump_ends_in_record && !jit->map.log.functions.count)
+        return "lacks the latest code, which its writer has not flushed";
+    return jit->dump.problem;
 }
 
 size_t jit_function_count(const struct jit *jit)
@@ -196,30 +204,36 @@ static sp_error *split_python_name(struct module *module, struct source_frame *f
 }
 
 /* The jitdump has lines and exact times, but may lag behind the map. */
-static sp_error *find_name(struct jit *jit, uint64_t address, uint64_t time, struct jit_name *name)
+static sp_error *find_name(struct jit *jit, uint64_t address, uint64_t time, uint64_t last_time,
+                           struct jit_name *name)
 {
     struct jit_match dumped, mapped;
     bool is_dumped = jit_log_find(&jit->dump.log, address, time, &dumped);
-    name->is_final = is_dumped && jit->dump.latest_time > time;
+    name->is_final = is_dumped && jit->dump.latest_time > last_time;
     if (!name->is_final && jit_log_find(&jit->map.log, address, time, &mapped) &&
         (!is_dumped || (dumped.time < mapped.time && mapped.time <= time))) {
         /* A later refresh may free the map's names. */
         TRY(intern_copy(&jit->module->strings, mapped.frame.name, &mapped.frame.name));
         mapped.frame.system_name = mapped.frame.name;
         name->frame = mapped.frame;
-        name->is_guess = mapped.is_guess && !jit->origin->live;
+        name->is_guess =
+            mapped.until <= last_time || (mapped.is_tied && last_time < mapped.seen_at);
     } else if (is_dumped) {
         name->frame = dumped.frame;
+        name->is_guess = dumped.until <= last_time;
     }
     return name->frame.name ? split_python_name(jit->module, &name->frame) : NULL;
 }
 
-sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time, struct jit_name *name)
+sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time, uint64_t last_time,
+                        struct jit_name *name)
 {
     *name = (struct jit_name){0};
     for (struct jit *source = jit; source && !name->frame.name; source = source->parent) {
-        TRY(find_name(source, address, time, name));
+        TRY(find_name(source, address, time, last_time, name));
         name->is_final &= source == jit;
+        time = MIN(time, source->inherited_at);
+        last_time = MIN(last_time, source->inherited_at);
     }
     return NULL;
 }

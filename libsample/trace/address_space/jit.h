@@ -15,6 +15,7 @@ struct jit {
     int tmp_fd; /* the process's /tmp, or -1 */
     struct perf_map map;
     uint64_t map_read_at;
+    uint64_t inherited_at; /* what the parent loads after this is not the child's */
     bool has_tried_map;
     bool is_used;      /* see images_drop_unused() */
     size_t kept_count; /* of functions, after jit_drop_replaced() */
@@ -37,8 +38,8 @@ MUST_USE sp_error *jit_open_dump(struct jit *jit, const char *path);
 MUST_USE sp_error *jit_refresh(struct jit *jit);
 /* Reads the perf map if a sample at `time` is later than the last read, which dates its lines. */
 MUST_USE sp_error *jit_follow(struct jit *jit, uint64_t time);
-/* Whether other code may be at the address at `time` than at `since`. */
-bool jit_may_have_replaced(const struct jit *jit, uint64_t address, uint64_t since, uint64_t time);
+/* From when on the jitdump may have other code at the address than at `time`. */
+uint64_t jit_dumped_until(struct jit *jit, uint64_t address, uint64_t time);
 /* Why names are missing from the jitdump, as the end of a sentence about the file; or NULL. */
 const char *jit_dump_problem(const struct jit *jit);
 size_t jit_function_count(const struct jit *jit);
@@ -50,11 +51,12 @@ MUST_USE sp_error *jit_drop_replaced(struct jit *jit);
 struct jit_name {
     struct source_frame frame; /* its name is NULL if none is known */
     bool is_final;             /* no later refresh can change it */
-    bool is_guess;             /* the address was reused at an unknown time */
+    bool is_guess;             /* some of the samples may be in other code at the address */
 };
 
+/* Names the samples at an address from `time` to `last_time`. */
 MUST_USE sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time,
-                                 struct jit_name *name);
+                                 uint64_t last_time, struct jit_name *name);
 /* Copies up to `size` bytes of code into `buffer`. The result is empty if unavailable. */
 struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *buffer, size_t size);
 

@@ -11,7 +11,8 @@ struct site {
     uint64_t offset; /* in the file; the address itself in the kernel and in JIT code */
     uint32_t segment;
     bool is_whole_function; /* a function's start, representing an unknown place within it */
-    uint64_t time;          /* when first sampled; JIT code may be replaced later */
+    /* For JIT code: when it was first and last sampled, and when the jitdump may replace it. */
+    uint64_t time, last_time, until;
     /* From site_read_code(); the addresses are 0 if unknown: */
     bool is_read;
     uint64_t function_start, call_target;

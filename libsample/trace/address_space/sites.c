@@ -57,6 +57,7 @@ static sp_error *add_site(struct sites *sites, const struct region *region, stru
 {
     struct image *image = region->image;
     sites->generated_count += image->jit != NULL;
+    added.until = image->jit ? jit_dumped_until(image->jit, added.offset, added.time) : 0;
     added.code.address = added.offset;
     image_seek_file(sites->images, image);
     added.code.has_address =
@@ -81,7 +82,8 @@ sp_error *site_for_source(struct sites *sites, const struct source_frame *frame,
 static bool is_outdated(const struct site *site, uint64_t time)
 {
     const struct jit *jit = site->image->jit;
-    return jit && jit_may_have_replaced(jit, site->offset, site->time, time);
+    return jit &&
+           (time >= site->until || perf_map_changed(&jit->map, site->offset, site->time, time));
 }
 
 static sp_error *site_in(struct sites *sites, const struct region *region, uint64_t offset,
@@ -99,9 +101,12 @@ static sp_error *site_in(struct sites *sites, const struct region *region, uint6
                         (struct site){.code.is_leaf = kind != SITE_IN_CALL,
                                       .offset = offset,
                                       .is_whole_function = kind == SITE_WHOLE_FUNCTION,
-                                      .time = time},
+                                      .time = time,
+                                      .last_time = time},
                         key, site);
     *site = sites->list.items[id];
+    if (region->image->jit)
+        (*site)->last_time = MAX((*site)->last_time, time);
     return NULL;
 }
 

@@ -58,7 +58,8 @@ static sp_error *symbolize_jit_sites(struct image_job *job)
     TRY(jit_refresh(job->image->jit));
     vec_each (site, &job->pending) {
         struct jit_name name;
-        TRY(jit_symbolize(job->image->jit, (*site)->offset, (*site)->time, &name));
+        TRY(jit_symbolize(job->image->jit, (*site)->offset, (*site)->time, (*site)->last_time,
+                          &name));
         frames.count = 0;
         if (name.frame.name)
             TRY(vec_push(&frames, name.frame));
