@@ -49,6 +49,13 @@ def test_methods_of_one_name_in_a_script_stay_apart():
     assert {row["name"]: row["self"] for row in Report("--metric", "samples").rows} == {"run (line 20)": 2, "run (line 30)": 1}
 
 
+def test_namesakes_whose_lines_have_shifted_onto_each_other_are_no_regression():
+    for name, first in (("base", 2), ("new", 3)):
+        nodes = [node(1, "(root)", first, first + 1), node(first, "run"), node(first + 1, "run")]
+        Path(name).write_text(cpuprofile(nodes=nodes, samples=[first] * 900 + [first + 1] * 100, timeDeltas=[1] * 1000, endTime=2001))
+    assert "Gate: unsure" in run("spdiff", "--metric", "samples", "--fail-above", 10, "base", "new").stdout
+
+
 @pytest.mark.parametrize("url", ["https://host/a.js?key=s3cret", "https://bob:s3cret@host/a.js", "//bob:s3cret@host/a.js", "file:///a.mjs?key=s3cret", "/a.js?key=s3cret", "https://host/a.js;session=s3cret", "data:text/javascript,key='s3cret'"])
 def test_a_urls_secrets_or_contents_are_not_kept(url):
     assert "s3cret" not in str(Conversion(speedscope(sampled([[0]], [1])).replace("a.py", url)).strings)

@@ -1,7 +1,6 @@
 #include "function_match.h"
 
 #include "libsample/analysis/select/disambiguation.h"
-#include "libsample/profile/conventions.h"
 
 /* The detail needed to distinguish functions with the same name and scope: none, 1 to 7 trailing
  * path components, the whole path, or the library too. Less detail survives more rebuilds. */
@@ -18,6 +17,7 @@ struct name_info {
 /* One per row, for all profiles in order. */
 struct identity {
     uint32_t name, scoped; /* ids in `strings` and `scoped_names` */
+    bool has_line_as_scope;
 };
 
 struct matcher {
@@ -88,7 +88,8 @@ static sp_error *set_scope(struct matcher *matcher, struct identity *identity, c
 }
 
 /* Scopes get renumbered or renamed, and some builds have none. If each side has scopes of a name
- * that the other lacks, those are merged. */
+ * that the other lacks, those are merged. Lines have then shifted, so equal ones match only by
+ * chance. */
 static sp_error *match_scopes(struct matcher *matcher, const struct comparison *comparison)
 {
     struct identity *identity = matcher->rows.items;
@@ -96,6 +97,7 @@ static sp_error *match_scopes(struct matcher *matcher, const struct comparison *
         vec_each (row, &entry->stacks.rows) {
             identity->name = canonical_name(matcher, identity->name);
             TRY(set_scope(matcher, identity, row->scope));
+            identity->has_line_as_scope = starts_with(row->scope ?: "", LINE_SCOPE);
             matcher->scope_sides.items[identity++->scoped] |= (uint8_t)(1 << side);
         }
     vec_each (row, &matcher->rows)
@@ -103,7 +105,7 @@ static sp_error *match_scopes(struct matcher *matcher, const struct comparison *
             matcher->names.items[row->name].unmatched_scopes |=
                 matcher->scope_sides.items[row->scoped];
     vec_each (row, &matcher->rows)
-        if (matcher->scope_sides.items[row->scoped] != BOTH_SIDES &&
+        if ((matcher->scope_sides.items[row->scoped] != BOTH_SIDES || row->has_line_as_scope) &&
             matcher->names.items[row->name].unmatched_scopes == BOTH_SIDES)
             TRY(set_scope(matcher, row, ""));
     return vec_extend_to(&matcher->levels, matcher->scoped_names.keys.count);

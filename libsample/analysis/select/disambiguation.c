@@ -46,7 +46,7 @@ enum { LINE_SCOPE_SIZE = 32 };
 static struct substring line_scope(const sp_function *function, char text[LINE_SCOPE_SIZE])
 {
     return (struct substring){
-        text, (size_t)snprintf(text, LINE_SCOPE_SIZE, "line %" PRId64, function->start_line)};
+        text, (size_t)snprintf(text, LINE_SCOPE_SIZE, LINE_SCOPE "%" PRId64, function->start_line)};
 }
 
 sp_error *scope_script_namesakes(const sp_profile *profile, struct interner *strings,

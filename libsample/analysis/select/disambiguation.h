@@ -7,6 +7,8 @@
 MUST_USE sp_error *function_scope(struct interner *strings, const sp_function *function,
                                   const char **scope);
 
+#define LINE_SCOPE "line "
+
 /* One script may define a name several times, as with lambdas. Gives each such function its
  * first line as its scope. `scopes` is by function. */
 MUST_USE sp_error *scope_script_namesakes(const sp_profile *profile, struct interner *strings,

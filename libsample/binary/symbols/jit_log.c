@@ -96,7 +96,7 @@ bool jit_log_find(struct jit_log *log, uint64_t address, uint64_t time, struct j
                                 .until = UINT64_MAX};
     for (const struct range *range = NULL; (range = next_at(&log->ranges, address, range));) {
         const struct jit_function *other = &functions[range->value];
-        match->is_tied |= other->time == found->time && other->name != found->name;
+        match->is_reused |= other->time <= found->time && other->name != found->name;
         if (other->time > found->time)
             match->until = MIN(match->until, other->time);
     }

@@ -25,7 +25,7 @@ struct jit_match {
     struct source_frame frame;
     uint64_t start, end, time, seen_at;
     uint64_t until; /* the time of the next load at the address, or UINT64_MAX */
-    bool is_tied;   /* another function at the address has the same load time */
+    bool is_reused; /* another function was loaded at the address earlier, or at the same time */
 };
 
 void jit_log_free(struct jit_log *log);

@@ -216,8 +216,9 @@ static sp_error *find_name(struct jit *jit, uint64_t address, uint64_t time, uin
         TRY(intern_copy(&jit->module->strings, mapped.frame.name, &mapped.frame.name));
         mapped.frame.system_name = mapped.frame.name;
         name->frame = mapped.frame;
+        /* Until its line was seen, the code before it may still have been there. */
         name->is_guess =
-            mapped.until <= last_time || (mapped.is_tied && last_time < mapped.seen_at);
+            mapped.until <= last_time || (mapped.is_reused && last_time <= mapped.seen_at);
     } else if (is_dumped) {
         name->frame = dumped.frame;
         name->is_guess = dumped.until <= last_time;
