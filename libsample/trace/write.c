@@ -364,7 +364,7 @@ static sp_error *write_facts(const struct write_pass *pass)
     if (writer->guessed && 100 * writer->guessed >= writer->ledger->aggregates.samples)
         TRY(warning_add(profile, pass->run, "jit-reused",
                         "up to %" PRId64 " samples have the wrong function: the runtime reused "
-                                         "their address, and reported that too late",
+                        "their address, and reported that too late",
                         writer->guessed));
     if (context->in_kernel.charged)
         TRY(fact_set_number(profile, pass->run, FACT_KERNEL_TRACED,

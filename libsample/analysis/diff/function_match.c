@@ -1,6 +1,7 @@
 #include "function_match.h"
 
 #include "libsample/analysis/select/disambiguation.h"
+#include "libsample/profile/conventions.h"
 
 /* The detail needed to distinguish functions with the same name and scope: none, 1 to 7 trailing
  * path components, the whole path, or the library too. Less detail survives more rebuilds. */
