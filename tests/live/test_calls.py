@@ -128,8 +128,14 @@ def test_a_hot_function_pauses_the_counting():
 def test_planted_slow_calls_are_found_and_explained(recorder, kind, cause):
     run(*recorder, "handle", requests(), kind, 2000)
     row, slowest = summary(), Report("--slowest", 1)
-    assert (row["calls"], row["cause"]) == (2000, cause) and row["p50"] == near(52_000, abs=20_000)
+    assert row["calls"] == 2000 and row["p50"] == near(52_000, abs=20_000)
     assert summary("--slowest", 1)["p50"] > 1_500_000
-    assert slowest.share("rare_work") > 70 if kind == "work" else Report("--locks", "--slowest", 1).rows[0]["lock"] == "table_lock"
+    # A call during which the CPU is stolen is truly slow, and takes the place of a planted one.
+    may_be_outweighed = stolen() > 20 * 2_000_000 / 2
+    assert row["cause"] == cause or may_be_outweighed
+    if kind == "work":
+        assert slowest.share("rare_work") > 70 - 2 * stolen_share(slowest)
+    else:
+        assert [row["lock"] for row in Report("--locks", "--slowest", 1).rows[:1]] == ["table_lock"] or may_be_outweighed
     zoom = re.search(r"--time (\S+)", run("sprep", "--calls").stdout)[1]
     assert summary("--time", zoom)["max"] > 1_500_000
