@@ -11,7 +11,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard tools/web/*.js tools/web/*.cs
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz soak soak-conclusions bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize sanitize-memory sanitize-threads format check-format check-types lint
+.PHONY: fuzz soak soak-conclusions bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize sanitize-memory sanitize-readers sanitize-threads format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 # To optimise them would take far longer than they run.
@@ -53,16 +53,22 @@ pytest: all $(BUILD)/simulate
 RECORDINGS := tests/live/sanitized_recordings.py
 # Those left out record, cap memory, look at a build itself, or repeat the unit tests' statistics.
 TOOL_TESTS := $(filter-out $(WAITING_TESTS) $(patsubst %,tests/cli/test_%.py,conclusions contract gate hostile layers),$(wildcard tests/cli/test_*.py))
+# Those that parse other programs' files.
+READER_TESTS := $(wildcard $(patsubst %,tests/cli/test_%.py,binaries callgrind crashing_libraries elf_layouts gmon gperftools \
+	json_formats legacy massif perf_* pprof_dialect stacks text_formats))
 
 # A finding ends the process with a status that no test expects.
-sanitize-memory: export ASAN_OPTIONS := exitcode=86
-sanitize-memory: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
+sanitize-memory sanitize-readers: export ASAN_OPTIONS := exitcode=86
+sanitize-memory sanitize-readers: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
 sanitize-threads: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
 sanitize: sanitize-memory sanitize-threads
 
-# The simulated histories repeat, for their statistics, the paths that cli/test_history.py takes.
-sanitize-memory:
-	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(SANITIZERS)' UNIT_FLAGS='--filter "!(history)/*"' \
+# The part that fits into CI. The simulated histories are slow, as they repeat for their statistics.
+sanitize-readers: TOOL_TESTS := $(READER_TESTS)
+sanitize-readers: UNIT_FLAGS := --filter "!(history)/*"
+
+sanitize-memory sanitize-readers:
+	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(SANITIZERS)' UNIT_FLAGS='$(UNIT_FLAGS)' \
 		TESTS='-n 3 -k "not ten_thousand" $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
 
 sanitize-threads:
