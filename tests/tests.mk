@@ -54,8 +54,8 @@ RECORDINGS := tests/live/sanitized_recordings.py
 # Those left out record, cap memory, look at a build itself, or repeat the unit tests' statistics.
 TOOL_TESTS := $(filter-out $(WAITING_TESTS) $(patsubst %,tests/cli/test_%.py,conclusions contract gate hostile layers),$(wildcard tests/cli/test_*.py))
 # Those that parse other programs' files.
-READER_TESTS := $(wildcard $(patsubst %,tests/cli/test_%.py,binaries callgrind crashing_libraries elf_layouts gmon gperftools \
-	json_formats legacy massif perf_* pprof_dialect stacks text_formats))
+READER_TESTS := $(wildcard $(patsubst %,tests/cli/test_%.py,binaries callgrind crashing_libraries debug_* elf_layouts gmon \
+	gperftools *_tables json_formats legacy massif perf_* pprof_dialect stacks text_formats))
 
 # A finding ends the process with a status that no test expects.
 sanitize-memory sanitize-readers: export ASAN_OPTIONS := exitcode=86
