@@ -166,8 +166,7 @@ static bool starts_thread(const sp_profile *profile, sp_location_id id)
 static sp_error *mark_if_truncated(struct legacy_reader *reader, struct stack_extent extent)
 {
     sp_location_id id;
-    if (!reader->depth_limit || extent.depth != reader->depth_limit ||
-        int_map_get(&reader->roots, extent.root) != NO_ID ||
+    if (extent.depth != reader->depth_limit || int_map_get(&reader->roots, extent.root) != NO_ID ||
         starts_thread(reader->profile, *vec_last(&reader->stack)))
         return NULL;
     TRY(profile_add_named_location(reader->profile, FRAME_TRUNCATED, &id));
@@ -197,7 +196,7 @@ static sp_error *read_stack(struct legacy_reader *reader, const char *addresses)
 sp_error *begin_record(struct legacy_reader *reader, const char *addresses)
 {
     TRY(read_stack(reader, addresses));
-    return mark_if_truncated(reader, extent_of(addresses));
+    return reader->depth_limit ? mark_if_truncated(reader, extent_of(addresses)) : NULL;
 }
 
 sp_error *add_record(struct legacy_reader *reader, const int64_t *values, const sp_label *labels,

@@ -6,7 +6,6 @@ void jit_log_free(struct jit_log *log)
     vec_free(&log->functions);
     vec_free(&log->lines);
     interner_free(&log->strings);
-    *log = (struct jit_log){0};
 }
 
 sp_error *jit_log_add(struct jit_log *log, uint64_t start, uint64_t size,
@@ -66,23 +65,13 @@ static struct source_frame frame_at(const struct jit_log *log, const struct jit_
     return frame;
 }
 
-/* Visits the ranges that contain the address. `range` is NULL at the start, and after the last. */
-static const struct range *next_at(const range_vec *ranges, uint64_t address,
-                                   const struct range *range)
-{
-    size_t end = range ? (size_t)(range - ranges->items) : vec_upper_bound(ranges, start, address);
-    for (; end && ranges->items[end - 1].max_end > address; end--)
-        if (ranges->items[end - 1].end > address)
-            return &ranges->items[end - 1];
-    return NULL;
-}
-
 bool jit_log_find(struct jit_log *log, uint64_t address, uint64_t time, struct jit_match *match)
 {
     sort_new_ranges(log);
     const struct jit_function *functions = log->functions.items;
     const struct range *best = NULL;
-    for (const struct range *range = NULL; (range = next_at(&log->ranges, address, range));)
+    for (const struct range *range = NULL;
+         (range = ranges_find_next(&log->ranges, address, range));)
         if (!best || is_better(&functions[range->value], &functions[best->value], time))
             best = range;
     if (!best)
@@ -94,7 +83,8 @@ bool jit_log_find(struct jit_log *log, uint64_t address, uint64_t time, struct j
                                 found->time,
                                 found->seen_at,
                                 .until = UINT64_MAX};
-    for (const struct range *range = NULL; (range = next_at(&log->ranges, address, range));) {
+    for (const struct range *range = NULL;
+         (range = ranges_find_next(&log->ranges, address, range));) {
         const struct jit_function *other = &functions[range->value];
         match->is_reused |= other->time <= found->time && other->name != found->name;
         if (other->time > found->time)

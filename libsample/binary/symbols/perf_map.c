@@ -12,7 +12,6 @@ void perf_map_free(struct perf_map *map)
 {
     jit_log_free(&map->log);
     keyed_free(&map->last_load);
-    *map = (struct perf_map){0};
 }
 
 static sp_error *mark_pages(struct perf_map *map, uint64_t start, uint64_t size, uint64_t time)

@@ -18,13 +18,20 @@ void ranges_sort(range_vec *ranges)
         range->max_end = max_end = MAX(max_end, range->end);
 }
 
-const struct range *ranges_find(const range_vec *ranges, uint64_t address)
+const struct range *ranges_find_next(const range_vec *ranges, uint64_t address,
+                                     const struct range *previous)
 {
-    size_t end = vec_upper_bound(ranges, start, address);
+    size_t end =
+        previous ? (size_t)(previous - ranges->items) : vec_upper_bound(ranges, start, address);
     for (; end && ranges->items[end - 1].max_end > address; end--)
         if (ranges->items[end - 1].end > address)
             return &ranges->items[end - 1];
     return NULL;
+}
+
+const struct range *ranges_find(const range_vec *ranges, uint64_t address)
+{
+    return ranges_find_next(ranges, address, NULL);
 }
 
 static int compare_by_age(const void *left, const void *right)
